@@ -182,9 +182,9 @@ func growClaim(ctx context.Context, care *Care, claim *corev1.PersistentVolumeCl
 		"spec":     map[string]any{"resources": map[string]any{"requests": map[string]any{"storage": size.String()}}},
 	}
 	// The dry run keeps a claim that cannot grow from drawing a real write on every look.
-	_, err := care.Survey.Client.Merge(ctx, ref, patch, tenant.Write{Manager: care.Write.Manager, DryRun: true})
+	err := care.Survey.Client.Merge(ctx, ref, patch, tenant.Write{Manager: care.Write.Manager, DryRun: true})
 	if err == nil && !care.Write.DryRun {
-		_, err = care.Survey.Client.Merge(ctx, ref, patch, care.Write)
+		err = care.Survey.Client.Merge(ctx, ref, patch, care.Write)
 	}
 	return err
 }

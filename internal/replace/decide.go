@@ -19,6 +19,9 @@ var ErrChanged = refusal.New(v1alpha1.ReasonRetrying, "it changed while it was b
 
 // Settled reports, without a request, that live is this revision as the server first returned it.
 func Settled(target *Target, live *unstructured.Unstructured, last Record) bool {
+	if last.Revision != target.Revision {
+		return false
+	}
 	e, err := newEdit(nil, target, live, last)
 	return err == nil && e.settled()
 }

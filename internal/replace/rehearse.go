@@ -113,7 +113,7 @@ func RehearseDelete(ctx context.Context, client *tenant.Client, live *unstructur
 // rehearseUpdate finds a policy that has frozen the object. Validation answers before policies
 // do, so the rejection of the real change may have hidden it.
 func rehearseUpdate(ctx context.Context, client *tenant.Client, entry Entry) error {
-	_, err := client.Merge(ctx, tenant.RefOf(entry.Old), annotate(v1alpha1.Prefix+"rehearsal", "true", nil), tenant.Write{Manager: entry.Manager, DryRun: true})
+	err := client.Merge(ctx, tenant.RefOf(entry.Old), annotate(v1alpha1.Prefix+"rehearsal", "true", nil), tenant.Write{Manager: entry.Manager, DryRun: true})
 	if refusal.Structural(err) {
 		// The old object is invalid by today's rules, which is no freeze.
 		return nil

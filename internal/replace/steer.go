@@ -57,7 +57,7 @@ func (r *Replacement) CallOff(ctx context.Context, mark string) (bool, error) {
 		return true, nil
 	}
 	// Any change fails the delete's precondition. Where a policy forbids every change, there is no more to do.
-	_, err = r.client.Merge(ctx, ref, annotate(v1alpha1.AnnotationSpared, mark, live), tenant.Write{Manager: r.entry.Manager})
+	err = r.client.Merge(ctx, ref, annotate(v1alpha1.AnnotationSpared, mark, live), tenant.Write{Manager: r.entry.Manager})
 	if err != nil && refusal.Transient(err) {
 		return false, err
 	}

@@ -3,13 +3,11 @@ package rollout
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/utils/clock"
@@ -21,10 +19,6 @@ import (
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
-
-// concurrentObjects is how many objects of one ForceSync are worked on at once. On a busy server,
-// more only make each create queue for longer while its object is absent.
-const concurrentObjects = 8
 
 // Input is what one pass over a ForceSync needs.
 type Input struct {
@@ -172,27 +166,6 @@ func (p *pass) survey(stage ...*item) *kinds.Survey {
 
 func (p *pass) blockedAfter() time.Duration {
 	return time.Duration(p.spec.Force.BlockedAfterSeconds) * time.Second
-}
-
-// each does work for several items at once. An error becomes the item's state.
-func (p *pass) each(items []*item, work func(*item) error) {
-	var group errgroup.Group
-	group.SetLimit(concurrentObjects)
-	for _, it := range items {
-		group.Go(func() error {
-			// One tenant's odd object must not take down the replacements of all the others.
-			defer func() {
-				if cause := recover(); cause != nil {
-					p.fail(it, fmt.Errorf("internal error: %v", cause))
-				}
-			}()
-			if err := work(it); err != nil {
-				p.fail(it, err)
-			}
-			return nil
-		})
-	}
-	_ = group.Wait()
 }
 
 func where(items []*item, keep func(*item) bool) []*item {

@@ -147,7 +147,7 @@ func (p *pass) release(ctx context.Context, it *item, why string) error {
 		if err := p.confirm(); err != nil {
 			return err
 		}
-		if _, err := p.Client.Merge(ctx, it.ref(), unmark, tenant.Write{Manager: p.spec.FieldManager}); err != nil && refusal.Transient(err) {
+		if err := p.Client.Merge(ctx, it.ref(), unmark, tenant.Write{Manager: p.spec.FieldManager}); err != nil && refusal.Transient(err) {
 			return err
 		}
 	}

@@ -80,6 +80,8 @@ func (p *pass) summarize() *Report {
 	p.describeItems(&p.report)
 	queued := slices.ContainsFunc(p.items, func(it *item) bool { return it.state == Working && it.record.Reason == v1alpha1.ReasonQueued })
 	if p.report.NextBatch = queued && len(p.report.Finished) > 0; p.report.NextBatch {
+		// Letting go of the finalizer for that moment would cost two writes of the whole ForceSync.
+		p.report.Owed = true
 		p.retryIn(time.Millisecond)
 	}
 	if problem, conditions := p.problem, p.ForceSync.Status.Conditions; problem != nil && p.report.Sync.Reason == problem.Reason && p.report.Sync.State >= Held &&

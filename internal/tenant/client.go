@@ -108,8 +108,8 @@ func Review[T any](ctx context.Context, c *Client, kind Ref, question *T) error 
 	return err
 }
 
-// send addresses request to the collection of ref, decodes the answer into reply and returns the
-// server's warnings, which also come with an error.
+// send addresses request to the collection of ref, decodes the answer into reply, if any, and
+// returns the server's warnings, which also come with an error.
 func (c *Client) send(ctx context.Context, verb string, ref Ref, request *rest.Request, reply any) ([]string, error) {
 	resource, err := c.Resource(ref)
 	if err != nil {
@@ -128,6 +128,9 @@ func (c *Client) send(ctx context.Context, verb string, ref Ref, request *rest.R
 	}
 	if err := result.Error(); err != nil {
 		return warnings, &RequestError{c.Account, verb, resource.GroupResource(), ref.Namespace, err}
+	}
+	if reply == nil {
+		return warnings, nil
 	}
 	body, _ := result.Raw()
 	return warnings, json.Unmarshal(body, reply)

@@ -46,9 +46,16 @@ func (c *Client) Post(ctx context.Context, body *unstructured.Unstructured, writ
 	return c.write(ctx, "create", RefOf(body), c.rest.Post().SetHeader("Content-Type", "application/json"), body.Object, write)
 }
 
-// Merge sends a JSON merge patch.
-func (c *Client) Merge(ctx context.Context, ref Ref, patch map[string]any, write Write) (Reply, error) {
-	return c.write(ctx, "patch", ref, c.rest.Patch(types.MergePatchType).Name(ref.Name), patch, write)
+// Merge sends a JSON merge patch. Nobody reads the answer, so it asks for the metadata alone.
+func (c *Client) Merge(ctx context.Context, ref Ref, patch map[string]any, write Write) error {
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	request := c.rest.Patch(types.MergePatchType).Name(ref.Name).Body(body).
+		SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
+	_, err = c.send(ctx, "patch", ref, write.options(request), nil)
+	return err
 }
 
 type operation struct {
@@ -81,19 +88,21 @@ func (c *Client) write(ctx context.Context, verb string, ref Ref, request *rest.
 	if err != nil {
 		return Reply{}, err
 	}
-	request.Body(body).Param("fieldManager", write.Manager)
-	if write.DryRun {
-		request.Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict)
-	} else {
-		// The rehearsal was strict, and an apply rejects unknown fields anyway. This spares the server a second parse.
-		request.Param("fieldValidation", metav1.FieldValidationIgnore)
-	}
 	object := &unstructured.Unstructured{}
-	warnings, err := c.send(ctx, verb, ref, request, &object.Object)
+	warnings, err := c.send(ctx, verb, ref, write.options(request).Body(body), &object.Object)
 	if err != nil {
 		object = nil
 	}
 	return Reply{object, warnings}, err
+}
+
+func (w Write) options(request *rest.Request) *rest.Request {
+	request.Param("fieldManager", w.Manager)
+	if w.DryRun {
+		return request.Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict)
+	}
+	// The rehearsal was strict, and an apply rejects unknown fields anyway. This spares the server a second parse.
+	return request.Param("fieldValidation", metav1.FieldValidationIgnore)
 }
 
 // Deletion is the delete of one incarnation of an object.
