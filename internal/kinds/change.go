@@ -12,8 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
-
-	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
 // Change is a delete under review.
@@ -27,9 +25,10 @@ type Change struct {
 
 	// Propagation is empty under Auto, until Review chooses.
 	Propagation metav1.DeletionPropagation
-	// Orphans are the dependents that are looked after once New exists.
-	Orphans []v1alpha1.Leftover
 	Findings
+
+	// orphans are the dependents that are looked after once New exists.
+	orphans []*unstructured.Unstructured
 }
 
 // Findings are clauses for a message about a delete.
@@ -62,6 +61,14 @@ func (c *Change) Review(ctx context.Context) error {
 		if err := kind.Handover(ctx, c); err != nil {
 			return err
 		}
+		if err := c.rehearseRetirement(ctx); err != nil {
+			return err
+		}
+	}
+	if loss, err := Forfeit(c.Old, c.New); err != nil {
+		return err
+	} else if loss != "" {
+		c.Losses = append(c.Losses, loss)
 	}
 	if kind.Check != nil {
 		if err := kind.Check(ctx, c); err != nil {

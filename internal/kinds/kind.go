@@ -46,6 +46,8 @@ type Kind struct {
 	Handover func(ctx context.Context, change *Change) error
 	// Check looks by hand for what dry runs miss. It returns a refusal, or adds to the findings.
 	Check func(ctx context.Context, change *Change) error
+	// Forfeits is behind Forfeit. It makes no request, so it can also judge an edit made once old has gone.
+	Forfeits func(old, next *unstructured.Unstructured) (string, error)
 	// Judge says what becomes of an orphan, now that owner has taken the old object's place.
 	Judge func(owner, orphan *unstructured.Unstructured) (Fate, error)
 	// Tend looks after what belongs to a synced object, without being part of it.
@@ -77,6 +79,14 @@ func Of(object *unstructured.Unstructured) Kind { return For(object.GroupVersion
 func HasFinished(object *unstructured.Unstructured) bool {
 	finished := Of(object).Finished
 	return finished != nil && finished(object)
+}
+
+// Forfeit says what data is destroyed when next, which may be nil, comes back in place of old.
+func Forfeit(old, next *unstructured.Unstructured) (string, error) {
+	if forfeits := Of(old).Forfeits; forfeits != nil && next != nil {
+		return forfeits(old, next)
+	}
+	return "", nil
 }
 
 func decode[T any](object *unstructured.Unstructured) (*T, error) {

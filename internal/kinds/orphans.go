@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -69,16 +70,47 @@ func selected(ctx context.Context, client *tenant.Client, workload *unstructured
 func (c *Change) orphan(ctx context.Context) ([]*unstructured.Unstructured, error) {
 	c.Propagation = metav1.DeletePropagationOrphan
 	dependents, err := selected(ctx, c.Survey.Client, c.Old)
-	dependents = slices.DeleteFunc(dependents, func(dependent *unstructured.Unstructured) bool { return !metav1.IsControlledBy(dependent, c.Old) })
-	for _, dependent := range dependents {
-		c.Orphans = append(c.Orphans, leftover(dependent))
-	}
-	return dependents, c.unlessForbidden(err, "list its dependents, to clean up those that the new object does not adopt")
+	c.orphans = slices.DeleteFunc(dependents, func(dependent *unstructured.Unstructured) bool { return !metav1.IsControlledBy(dependent, c.Old) })
+	return slices.Clone(c.orphans), c.unlessForbidden(err, "list its dependents, to clean up those that the new object does not adopt")
 }
+
+// Orphans names the dependents that are looked after once New exists.
+func (c *Change) Orphans() []v1alpha1.Leftover {
+	var names []v1alpha1.Leftover
+	for _, orphan := range c.orphans {
+		names = append(names, leftover(orphan))
+	}
+	return names
+}
+
+// rehearseRetirement shows that the orphans which New will not adopt can be deleted: otherwise the
+// handover could never end. They share a template, so the first speaks for the rest.
+func (c *Change) rehearseRetirement(ctx context.Context) error {
+	for _, orphan := range c.orphans {
+		name := leftover(orphan)
+		fate, err := Of(c.New).Judge(c.New, orphan)
+		if err != nil {
+			return err
+		}
+		if fate == Adopted || MayStayBehind(name) {
+			continue
+		}
+		_, err = c.Survey.Client.Delete(ctx, OrphanRef(c.Old.GetNamespace(), name),
+			tenant.Deletion{UID: name.UID, Propagation: metav1.DeletePropagationBackground, DryRun: true})
+		// One that has gone since the list shows nothing.
+		if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// MayStayBehind reports whether an orphan runs nothing, and is not worth a right that the admin role lacks.
+func MayStayBehind(orphan v1alpha1.Leftover) bool { return orphan.Kind == "ControllerRevision" }
 
 // stopFirst makes the change wait for the old Pods to go.
 func (c *Change) stopFirst(why string) {
-	c.Propagation, c.Orphans = metav1.DeletePropagationForeground, nil
+	c.Propagation, c.orphans = metav1.DeletePropagationForeground, nil
 	c.Cautions = append(c.Cautions, "its Pods stop before the new ones start, because "+why)
 }
 

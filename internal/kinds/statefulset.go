@@ -26,7 +26,8 @@ func init() {
 		PodSpec:       templateSpec,
 		HasDependents: true,
 		Handover:      handOverStatefulSet,
-		Check:         checkStatefulSet,
+		Check:         noteLostPods,
+		Forfeits:      claimsScaledAway,
 		Judge:         judgeStatefulOrphan,
 		Tend:          tendClaims,
 	})
@@ -80,25 +81,20 @@ func judgeStatefulOrphan(owner, orphan *unstructured.Unstructured) (Fate, error)
 	return Adopted, nil
 }
 
-func checkStatefulSet(ctx context.Context, change *Change) error {
-	next := change.New
-	if next == nil {
-		next = change.Old
-	}
-	before, after, err := decodeBoth[appsv1.StatefulSet](change.Old, next)
+func claimsScaledAway(old, next *unstructured.Unstructured) (string, error) {
+	before, after, err := decodeBoth[appsv1.StatefulSet](old, next)
 	if err != nil {
-		return err
+		return "", err
 	}
 	oldFirst, oldEnd := ordinals(before)
 	newFirst, newEnd := ordinals(after)
+	kept := max(0, min(oldEnd, newEnd)-max(oldFirst, newFirst))
 	policy := after.Spec.PersistentVolumeClaimRetentionPolicy
-	if policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType &&
-		len(after.Spec.VolumeClaimTemplates) > 0 && oldFirst < oldEnd && (newFirst > oldFirst || newEnd < oldEnd) {
-		change.Losses = append(change.Losses, fmt.Sprintf(
-			"it comes back with %d of its %d replicas, and whenScaled: Delete destroys the claims of the others",
-			max(0, min(oldEnd, newEnd)-max(oldFirst, newFirst)), oldEnd-oldFirst))
+	if policy == nil || policy.WhenScaled != appsv1.DeletePersistentVolumeClaimRetentionPolicyType ||
+		len(after.Spec.VolumeClaimTemplates) == 0 || kept == oldEnd-oldFirst {
+		return "", nil
 	}
-	return noteLostPods(ctx, change)
+	return fmt.Sprintf("it comes back with %d of its %d replicas, and whenScaled: Delete destroys the claims of the others", kept, oldEnd-oldFirst), nil
 }
 
 func ordinals(set *appsv1.StatefulSet) (first, end int32) {

@@ -72,7 +72,7 @@ func Rehearse(ctx context.Context, survey *kinds.Survey, entry Entry, force Forc
 	if grace := force.GracePeriodSeconds; grace != nil && *grace == 0 {
 		change.Cautions = append(change.Cautions, "gracePeriodSeconds is 0, so containers may keep running after the object is gone")
 	}
-	entry.New, entry.Orphans = change.New, change.Orphans
+	entry.New, entry.Orphans = change.New, change.Orphans()
 	entry.Orphaned = force.Propagation == "" && change.Propagation == metav1.DeletePropagationOrphan && kinds.Of(entry.Old).Judge != nil
 	rehearsal := &Rehearsal{Entry: entry, Fields: fields, Findings: change.Findings, deletion: deletion}
 	return Plan{Action: v1alpha1.ActionRecreate, Result: entry.New, Warnings: warnings, Recreate: rehearsal}, nil

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
@@ -22,12 +23,21 @@ func (r *Replacement) Steer(client *tenant.Client, target *Target) {
 		return
 	}
 	if r.newer == nil || r.newer.Revision != target.Revision {
-		r.newer = nil
-		// A manifest that cannot even be built on is one that is not accepted.
-		if entry, err := entryFor(client, target, r.entry.Old); err == nil {
-			r.newer = &entry
-		}
+		r.newer = harmlessSuccessor(client, target, r.entry.Old)
 	}
+}
+
+// harmlessSuccessor returns nil for a manifest that cannot be built on, or that would cost data: no
+// approval stands for it. It is then decided like any other edit, once the rehearsed object is there.
+func harmlessSuccessor(client *tenant.Client, target *Target, old *unstructured.Unstructured) *Entry {
+	entry, err := entryFor(client, target, old)
+	if err != nil {
+		return nil
+	}
+	if loss, err := kinds.Forfeit(old, entry.New); loss != "" || err != nil {
+		return nil
+	}
+	return &entry
 }
 
 // Objects returns the objects whose values may appear in the replacement's errors.
