@@ -1,0 +1,48 @@
+package envtest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func frozenConfigMaps(prefix string, count int, value string) []string {
+	manifests := make([]string, count)
+	for i := range manifests {
+		manifests[i] = frozenConfigMap(fmt.Sprint(prefix, i), value)
+	}
+	return manifests
+}
+
+func TestFinalizerIsHeldFromTheFirstBatchToTheLast(t *testing.T) {
+	h := newHarness(t)
+	fs := h.sync("force: {maxInFlight: 1}", frozenConfigMaps("app", 3, "one")...)
+	fs.waitReady()
+
+	fs.setManifests(frozenConfigMaps("app", 3, "two")...)
+
+	fs.waitReady()
+	fs.waitNothingOwed()
+	h.Expect(h.deletedUIDs()).To(HaveLen(3))
+	onMetadata := func(r request) bool { return r.Subresource == "" }
+	h.Expect(h.requests(isWrite, onResource("forcesyncs"), onMetadata, request.accepted)).To(HaveLen(2), "one write adds it, and one removes it")
+}
+
+func TestUnansweredRehearsalsOfOneForceSyncDoNotStopAnother(t *testing.T) {
+	// More than all the workers that one ForceSync can have.
+	const objects = 100
+	h := newHarness(t)
+	ofStuck := func(r request) bool { return strings.HasPrefix(r.Name, "stuck") }
+	first := h.pauseBefore(isDryRun, ofStuck)
+	for range objects - 1 {
+		h.pauseBefore(isDryRun, ofStuck)
+	}
+	h.syncNamed("stuck", "", frozenConfigMaps("stuck", objects, "one")...)
+	first.wait()
+
+	h.syncNamed("free", "", frozenConfigMaps("free", 20, "one")...).waitReady()
+
+	h.expectNone(isTargetWrite, ofStuck)
+}
