@@ -152,7 +152,7 @@ func (r *reconciler) tenantOf(ctx context.Context, fs *v1alpha1.ForceSync, track
 				"kubectl create rolebinding %[2]s -n %[3]s --clusterrole=admin --serviceaccount=%[3]s:%[2]s", account, account.Name, account.Namespace)
 	}
 	if err != nil {
-		return nil, refusal.New(v1alpha1.ReasonRetrying, "Could not look up %s: %v. Trying again.", account, err)
+		return nil, refusal.Retry("Could not look up %s: %v.", account, err)
 	}
 	if tracker.client == nil || tracker.client.Account != account {
 		if tracker.client, err = r.cluster.As(account); err != nil {

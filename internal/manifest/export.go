@@ -21,6 +21,7 @@ var (
 	jobUIDLabels  = []string{batchv1.ControllerUidLabel, "controller-uid"}
 	jobNameLabels = []string{batchv1.JobNameLabel, "job-name"}
 
+	// These lists decide what a revision hashes, so unlike kinds.IsBookkeeping they cannot grow freely.
 	bookkeepingPrefixes    = []string{"deployment.kubernetes.io/", "pv.kubernetes.io/"}
 	bookkeepingAnnotations = []string{
 		corev1.LastAppliedConfigAnnotation,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
+	"github.com/forcesync/forcesync/internal/rollout"
 )
 
 // maxApprovals keeps the annotation from growing for ever. The oldest IDs go first.
@@ -176,7 +177,7 @@ func describeApproval(out *terminal, object v1alpha1.ObjectStatus) {
 		out.line(plain, "  The status has no room to say what is lost. kubectl forcesync plan shows it.")
 	} else {
 		// The message ends with how to approve without the plugin.
-		loss, _, _ := strings.Cut(strings.TrimPrefix(object.Message, object.String()+": "), " To approve")
+		loss, _, _ := strings.Cut(strings.TrimPrefix(object.Message, object.String()+": "), rollout.ApprovalHint)
 		out.line(plain, "  %s", loss)
 	}
 }
@@ -197,7 +198,7 @@ func (p *plugin) confirm() error {
 // withApprovals adds the objects' IDs to the annotation's. The earlier ones stay, because the
 // operator may not have acted on them yet.
 func withApprovals(annotation string, objects []v1alpha1.ObjectStatus) string {
-	ids := strings.Fields(strings.ReplaceAll(annotation, ",", " "))
+	ids := rollout.ApprovalIDs(annotation)
 	for _, object := range objects {
 		ids = append(slices.DeleteFunc(ids, func(id string) bool { return id == object.ApprovalID }), object.ApprovalID)
 	}

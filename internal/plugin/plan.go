@@ -18,6 +18,7 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/redact"
+	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/rollout"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
@@ -77,9 +78,9 @@ func (p *plugin) plan(ctx context.Context, options planOptions) error {
 		request.NodePorts = options.nodePorts
 		changes, err := rollout.Preview(ctx, user, request)
 		if err != nil && request.ForceSync.Name != "" {
-			return fmt.Errorf("ForceSync %s: %s", request.ForceSync.Name, withoutRetry(err.Error()))
+			return fmt.Errorf("ForceSync %s: %s", request.ForceSync.Name, refusal.WithoutPromise(err.Error()))
 		} else if err != nil {
-			return errors.New(withoutRetry(err.Error()))
+			return errors.New(refusal.WithoutPromise(err.Error()))
 		}
 		for _, change := range changes {
 			if err := result.add(request.ForceSync, change, options.diff); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/redact"
+	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/rollout"
 )
 
@@ -79,7 +80,7 @@ func (s *summary) exitCode() int {
 }
 
 func (r *report) add(sync *v1alpha1.ForceSync, change rollout.Change, withDiff bool) (err error) {
-	object := plannedObject{ObjectReference: change.ObjectReference, Action: cmp.Or(change.Action, v1alpha1.ActionNone), Message: withoutRetry(change.Message)}
+	object := plannedObject{ObjectReference: change.ObjectReference, Action: cmp.Or(change.Action, v1alpha1.ActionNone), Message: refusal.WithoutPromise(change.Message)}
 	if sync.Name != "" {
 		object.ForceSync, object.ApprovalID = sync.Namespace+"/"+sync.Name, change.ApprovalID
 	}
@@ -105,9 +106,6 @@ func (r *report) add(sync *v1alpha1.ForceSync, change rollout.Change, withDiff b
 	r.Summary.count(object.Action)
 	return err
 }
-
-// withoutRetry drops a promise that the operator keeps and plan does not.
-func withoutRetry(message string) string { return strings.TrimSuffix(message, " Trying again.") }
 
 func maskedDiff(before, after *unstructured.Unstructured) (string, error) {
 	redact.Mask(before, after)

@@ -32,6 +32,16 @@ func New(reason, format string, args ...any) *Error {
 	return &Error{reason, fmt.Sprintf(format, args...)}
 }
 
+const retryPromise = " Trying again."
+
+// Retry formats a failure that may pass by itself.
+func Retry(format string, args ...any) *Error {
+	return &Error{v1alpha1.ReasonRetrying, fmt.Sprintf(format, args...) + retryPromise}
+}
+
+// WithoutPromise returns a message as it reads where nothing is tried again.
+func WithoutPromise(message string) string { return strings.TrimSuffix(message, retryPromise) }
+
 // Explain turns any error into a refusal. One that may pass by itself gets the reason Retrying.
 func Explain(err error, redactor redact.Redactor) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
@@ -48,7 +58,7 @@ func Explain(err error, redactor redact.Redactor) *Error {
 	case MissingNamespace(err):
 		return New(v1alpha1.ReasonNamespaceNotFound, "%s. Create the namespace, or add it to the manifests.", cause)
 	case Transient(err):
-		return New(v1alpha1.ReasonRetrying, "%s. Trying again.", cause)
+		return Retry("%s.", cause)
 	case ByWebhook(err):
 		return New(v1alpha1.ReasonDenied, "%s. If the webhook guards a field that only a recreate can change, name it in the annotation %s.",
 			cause, v1alpha1.AnnotationRecreateOn)

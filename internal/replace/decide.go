@@ -15,7 +15,7 @@ import (
 )
 
 // ErrChanged means that the object changed between being read and being written.
-var ErrChanged = refusal.New(v1alpha1.ReasonRetrying, "it changed while it was being synced. Trying again.")
+var ErrChanged = refusal.Retry("it changed while it was being synced.")
 
 // Settled reports, without a request, that live is this revision as the server first returned it.
 func Settled(target *Target, live *unstructured.Unstructured, last Record) bool {

@@ -2,8 +2,6 @@ package rollout
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -57,7 +55,7 @@ func (p *pass) admitRecreate(it *item) {
 		if record.ApprovalID != id {
 			p.passOnWarnings(it)
 		}
-		p.mark(it, reason, why+"."+describeFindings(rehearsal.Findings)+" To approve: "+p.howToApprove(id))
+		p.mark(it, reason, why+"."+describeFindings(rehearsal.Findings)+ApprovalHint+": "+p.howToApprove(id))
 	case !open:
 		p.mark(it, v1alpha1.ReasonOutsideWindow, "the change to "+fields+" needs a recreate. The next window opens at "+opens.Format(time.RFC3339)+".")
 		// A timer does not follow a clock that is set or a machine that sleeps.
@@ -139,63 +137,4 @@ func restored(attempt *v1alpha1.Attempt) error {
 	return refusal.New(v1alpha1.ReasonRestored,
 		"the create was refused after the delete, so the old definition was restored: %s. Change the manifest, or set a new %s on the ForceSync to try again.",
 		attempt.Cause, v1alpha1.AnnotationRequestedAt)
-}
-
-const (
-	// Drift that follows a repair within fightGap continues a fight. After fightRounds, repairs back off.
-	fightGap      = 30 * time.Second
-	fightRounds   = 4
-	firstFightGap = 5 * time.Second
-	lastFightGap  = 5 * time.Minute
-)
-
-// fight is a run of repairs that somebody keeps undoing.
-type fight struct {
-	rounds                int
-	repairedAt, driftedAt time.Time
-}
-
-// pause returns how long the next repair has to wait.
-func (f *fight) pause(now time.Time) time.Duration {
-	if !f.driftedAt.After(f.repairedAt) {
-		f.driftedAt = now
-	}
-	if f.driftedAt.Sub(f.repairedAt) > fightGap {
-		f.rounds = 0
-	}
-	if f.rounds < fightRounds {
-		return 0
-	}
-	return f.repairedAt.Add(min(firstFightGap<<min(f.rounds-fightRounds, 10), lastFightGap)).Sub(now)
-}
-
-func (f *fight) repaired(now time.Time) { f.rounds, f.repairedAt = f.rounds+1, now }
-
-func (p *pass) admitRepair(it *item) {
-	pause := it.memo.fight.pause(time.Now())
-	if pause <= 0 {
-		return
-	}
-	rival := "something keeps deleting it"
-	if it.live != nil {
-		rival = "the manager " + kinds.Some(rivals(it)) + " keeps changing it"
-	}
-	it.aside = true
-	p.mark(it, v1alpha1.ReasonContested, fmt.Sprintf("%s, so repairs are backing off. Stop that, or leave the field to it with spec.ignoreFields.", rival))
-	p.retryIn(pause)
-}
-
-// rivals names who set the drifted fields or, if they were removed, who wrote last.
-func rivals(it *item) []string {
-	if len(it.plan.Rivals) > 0 {
-		return slices.Compact(it.plan.Rivals)
-	}
-	name, latest := "unknown (it only removes fields, which leaves no trace)", time.Time{}
-	for _, entry := range it.live.GetManagedFields() {
-		if entry.Manager != it.member.target.Manager && entry.Subresource != "status" && entry.Time != nil && entry.Time.After(latest) &&
-			!entry.Time.Time.Before(it.memo.fight.repairedAt.Truncate(time.Second)) {
-			name, latest = entry.Manager, entry.Time.Time
-		}
-	}
-	return []string{name}
 }

@@ -46,7 +46,7 @@ func (p *pass) commit(ctx context.Context, changes []*item) []*item {
 
 // operatorError keeps a failure of the operator's own requests from being blamed on the tenant or the manifest.
 func operatorError(err error) error {
-	return refusal.New(v1alpha1.ReasonRetrying, "%v. Trying again.", err)
+	return refusal.Retry("%v.", err)
 }
 
 // untracked reports whether a crash after the change could leave an object that prune does not know

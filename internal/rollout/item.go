@@ -1,15 +1,7 @@
 package rollout
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"regexp"
-	"slices"
-	"strings"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
@@ -19,9 +11,6 @@ import (
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
-
-// maxMessageBytes keeps a message within what an Event can carry.
-const maxMessageBytes = 1000
 
 // item is one entry of status.objects during a pass. One goroutine has it at a time.
 type item struct {
@@ -51,38 +40,6 @@ type item struct {
 	plan replace.Plan
 	// saved is set if a patch's earlier values have to be stored before its plan is carried out.
 	saved *patch.Saved
-}
-
-// State is how an object, or a whole set, stands. A later one is worse.
-type State int
-
-// The states.
-const (
-	Pending State = iota
-	Synced
-	// Planned is for a change that is only reported: in a dry run, or while suspended.
-	Planned
-	Working
-	// Held waits for something that can happen without an edit.
-	Held
-	Refused
-)
-
-func stateFor(reason string) State {
-	switch reason {
-	case v1alpha1.ReasonPending:
-		return Pending
-	case v1alpha1.ReasonDryRun:
-		return Planned
-	case v1alpha1.ReasonApplying, v1alpha1.ReasonWaitingForDeletion, v1alpha1.ReasonRecreating, v1alpha1.ReasonRestoring,
-		v1alpha1.ReasonHandingOver, v1alpha1.ReasonQueued, v1alpha1.ReasonPruning, v1alpha1.ReasonRetrying, v1alpha1.ReasonWaitingForHealth:
-		return Working
-	case v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonDeletionBlocked, v1alpha1.ReasonInUse,
-		v1alpha1.ReasonContested, v1alpha1.ReasonDrifted, v1alpha1.ReasonSourceNotFound, v1alpha1.ReasonSourceEmpty, v1alpha1.ReasonDigestMismatch,
-		v1alpha1.ReasonTargetNotFound, v1alpha1.ReasonKindNotFound, v1alpha1.ReasonNamespaceNotFound, v1alpha1.ReasonServiceAccountNotFound:
-		return Held
-	}
-	return Refused
 }
 
 // gatherItems pairs the members with their records. Records without a member follow.
@@ -236,49 +193,4 @@ func (p *pass) fail(it *item, err error) {
 	it.plan, it.storing = replace.Plan{}, false
 	it.aside = it.aside || it.record.Patch != nil && problem.Reason == v1alpha1.ReasonFieldConflict
 	p.mark(it, problem.Reason, problem.Message)
-}
-
-// note emits an Event about an item.
-func (p *pass) note(it *item, reason string, uid types.UID, format string, args ...any) {
-	warning := reason == v1alpha1.EventCaution || reason == v1alpha1.EventAbandoned || reason == v1alpha1.EventRestored
-	p.emit(Event{Warning: warning, Reason: reason, Message: clip(it.String() + ": " + fmt.Sprintf(format, args...)), Object: it.ref(), UID: uid})
-}
-
-func (p *pass) emit(event Event) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.report.Events = append(p.report.Events, event)
-}
-
-var approvalPattern = regexp.MustCompile(`^[0-9a-f]{12}$`)
-
-// approvalID stands for one UID and one thing to be done to it.
-func approvalID(uid types.UID, purpose string) string {
-	sum := sha256.Sum256([]byte(string(uid) + "/" + purpose))
-	return hex.EncodeToString(sum[:6])
-}
-
-func (p *pass) approved(id string) bool { return slices.Contains(p.approvals, id) }
-
-// howToApprove returns a command that keeps the last few approvals, as a held stage may not have used them yet.
-func (p *pass) howToApprove(id string) string {
-	const kept = 10
-	earlier := slices.DeleteFunc(slices.Clone(p.approvals), func(other string) bool { return !approvalPattern.MatchString(other) })
-	id = strings.Join(append(earlier[max(0, len(earlier)-kept):], id), ",")
-	return fmt.Sprintf("kubectl annotate forcesync %s -n %s --overwrite %s=%s", p.ForceSync.Name, p.ForceSync.Namespace, v1alpha1.AnnotationApprove, id)
-}
-
-func clip(message string) string {
-	message = strings.Map(func(r rune) rune {
-		if r < ' ' || r >= 0x7f && r < 0xa0 {
-			return ' '
-		}
-		return r
-	}, message)
-	if len(message) <= maxMessageBytes {
-		return message
-	}
-	// The remedy is at the end, so the middle gives way.
-	const tail = 300
-	return strings.ToValidUTF8(message[:maxMessageBytes-tail-3], "") + "..." + strings.ToValidUTF8(message[len(message)-tail:], "")
 }

@@ -4,7 +4,6 @@ package rollout
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -97,7 +96,7 @@ func Run(ctx context.Context, input Input) *Report {
 func newPass(ctx context.Context, input Input) *pass {
 	fs := input.ForceSync
 	p := &pass{Input: input, spec: &fs.Spec, owner: fs.Namespace + "/" + fs.Name, dryRun: fs.Spec.DryRun}
-	p.approvals = strings.FieldsFunc(fs.Annotations[v1alpha1.AnnotationApprove], func(r rune) bool { return r == ',' || r <= ' ' })
+	p.approvals = ApprovalIDs(fs.Annotations[v1alpha1.AnnotationApprove])
 	p.confirm = sync.OnceValue(func() error {
 		if err := p.Ledger.Confirm(ctx); err != nil {
 			return operatorError(err)

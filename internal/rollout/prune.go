@@ -188,7 +188,7 @@ func (p *pass) deleteOwned(ctx context.Context, survey *kinds.Survey, it *item) 
 		if p.dryRun {
 			p.mark(it, v1alpha1.ReasonDryRun, "would be deleted."+findings)
 		} else {
-			p.mark(it, v1alpha1.ReasonAwaitingApproval, "it has left the manifests, and is protected."+findings+" To approve its delete: "+p.howToApprove(id))
+			p.mark(it, v1alpha1.ReasonAwaitingApproval, "it has left the manifests, and is protected."+findings+ApprovalHint+" its delete: "+p.howToApprove(id))
 		}
 		if it.record.Action = v1alpha1.ActionDelete; held {
 			it.record.ApprovalID = id

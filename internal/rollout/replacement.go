@@ -1,25 +1,16 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
-	"time"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/utils/ptr"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
-	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
-
-const historyLength = 10
 
 // startReplacement sends the delete of a replacement that has been committed.
 func (p *pass) startReplacement(ctx context.Context, it *item) error {
@@ -194,118 +185,4 @@ func (p *pass) noteDelete(it *item) {
 		it.memo.deleteNoted = true
 		p.note(it, v1alpha1.EventDeleted, replacement.OldUID, "deleted UID %s, because of the change to %s.", replacement.OldUID, describeFields(replacement.Fields))
 	}
-}
-
-// createAtOnce returns what to do the moment the old UID goes. A Job with a TTL is left to advance.
-func (it *item) createAtOnce() func(context.Context) {
-	if next, _ := it.memo.replacement.Next(); expires(next) {
-		return func(context.Context) {}
-	}
-	return it.memo.replacement.Create
-}
-
-// awaitOldUID leaves the wait to the watch, which makes the create itself the moment the UID goes.
-func (p *pass) awaitOldUID(it *item, old tenant.Sighting) {
-	p.noteDelete(it)
-	it.record.Replacement.Step = v1alpha1.StepWaitingForDeletion
-	p.Memory.Follower.OnGone(it.ref(), old.UID, it.createAtOnce())
-	p.awaitDeletion(it, v1alpha1.ReasonWaitingForDeletion, old, it.record.Replacement.StartedAt.Time)
-}
-
-func (p *pass) awaitDeletion(it *item, reason string, old tenant.Sighting, since time.Time) {
-	holder := "it is shutting down"
-	if len(old.Finalizers) > 0 {
-		holder = "it is held by the finalizers " + kinds.Some(old.Finalizers)
-	}
-	// Stored times are rounded down to the second.
-	if left := p.blockedAfter() + time.Second - p.Clock.Since(since); left > 0 {
-		p.mark(it, reason, "waiting for UID "+string(old.UID)+" to go: "+holder+".")
-		p.retryIn(left)
-		return
-	}
-	p.mark(it, v1alpha1.ReasonDeletionBlocked, "UID "+string(old.UID)+" is still there after "+p.blockedAfter().String()+": "+holder+
-		". The wait goes on; check the controller that is responsible.")
-}
-
-// deletedAt returns when the delete of a terminating object was sent.
-func deletedAt(live *unstructured.Unstructured) time.Time {
-	return live.GetDeletionTimestamp().Add(-time.Duration(ptr.Deref(live.GetDeletionGracePeriodSeconds(), 0)) * time.Second)
-}
-
-// conclude records how a replacement ended.
-func (p *pass) conclude(it *item, progress replace.Progress) {
-	record, replacement := &it.record, it.record.Replacement
-	_, desired := it.memo.replacement.Next()
-	it.memo.replacement.Steer(nil, nil)
-	entry := v1alpha1.HistoryEntry{
-		ObjectReference: it.ref(), OldUID: replacement.OldUID, Fields: replacement.Fields,
-		StartedAt: *replacement.StartedAt, FinishedAt: p.now(), Outcome: progress.Outcome,
-	}
-	if progress.Live != nil {
-		entry.NewUID, record.Launch = progress.Live.GetUID(), nil
-	}
-	attempt := cmp.Or(record.Attempt, &v1alpha1.Attempt{})
-	record.Replacement, record.Attempt, record.UID, record.Result = nil, nil, entry.NewUID, ""
-	it.describe("", "")
-	switch progress.Outcome {
-	case v1alpha1.OutcomeReplaced:
-		record.Revision, record.Fingerprint = progress.Revision, progress.Fingerprint
-		if entry.NewUID != "" {
-			p.note(it, v1alpha1.EventRecreated, entry.NewUID, "created again, as UID %s.", entry.NewUID)
-		}
-	case v1alpha1.OutcomeRestored:
-		record.Attempt = &v1alpha1.Attempt{Revision: desired, Cause: attempt.Cause}
-		p.note(it, v1alpha1.EventRestored, entry.NewUID, "%s", restored(record.Attempt))
-		// The Event above is the news.
-		it.stored = &v1alpha1.ObjectStatus{Reason: v1alpha1.ReasonRestored}
-	case v1alpha1.OutcomeContested:
-		// The revision's one delete is spent, and the newcomer is not ours until it has been updated.
-		record.UID, record.Revision, record.Fingerprint = "", desired, ""
-	case v1alpha1.OutcomeAbandoned:
-		record.Revision, record.Fingerprint = "", ""
-		p.note(it, v1alpha1.EventAbandoned, entry.OldUID, "not put back, because %s: %s.", whyAbandoned(progress.Cause), refusal.Cause(progress.Cause, it.redactor()))
-	}
-	for _, caution := range progress.Cautions {
-		p.note(it, v1alpha1.EventCaution, entry.NewUID, "%s.", caution)
-	}
-	for _, leftover := range progress.Leftovers {
-		if !slices.Contains(record.Leftovers, leftover) {
-			record.Leftovers = append(record.Leftovers, leftover)
-		}
-	}
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.report.History = append(p.report.History[max(0, len(p.report.History)-historyLength+1):], entry)
-	p.report.Finished = append(p.report.Finished, Finished{entry.Kind, entry.Outcome, progress.Absence})
-}
-
-func whyAbandoned(cause error) string {
-	if refusal.NamespaceGoing(cause) {
-		return "its namespace is going"
-	}
-	return "it had finished and would run again, and the new one was refused"
-}
-
-// callOffReplacements drops the replacements whose delete never landed and is no longer wanted.
-func (p *pass) callOffReplacements(ctx context.Context) {
-	p.each(where(p.items, func(it *item) bool {
-		return it.undeleted && (it.state != Working || it.record.Reason != v1alpha1.ReasonRetrying)
-	}), func(it *item) error {
-		if err := p.confirm(); err != nil {
-			return err
-		}
-		calledOff, err := it.memo.replacement.CallOff(ctx, it.record.Replacement.Journal)
-		if !calledOff {
-			return cmp.Or[error](err, replace.ErrChanged)
-		}
-		if it.record.Replacement = nil; it.record.Action == v1alpha1.ActionRecreate {
-			it.record.Action = v1alpha1.ActionNone
-		}
-		if it.state == Pending {
-			it.describe(v1alpha1.ReasonPending, "")
-		}
-		p.retryIn(time.Millisecond)
-		return nil
-	})
 }

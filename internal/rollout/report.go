@@ -94,8 +94,7 @@ func (p *pass) summarize() *Report {
 func (p *pass) describeItems(report *Report) {
 	items := where(p.items, func(it *item) bool { return !it.dropped })
 	report.Objects = p.records(items)
-	deletes := p.spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete && !p.dryRun
-	report.Owed = len(items) > 0 && (p.deleting() || deletes || slices.ContainsFunc(items, (*item).owed))
+	report.Owed = len(items) > 0 && (p.deleting() || p.takesObjectsAlong() || slices.ContainsFunc(items, (*item).owed))
 
 	members := where(items, func(it *item) bool { return it.member != nil })
 	synced := where(members, func(it *item) bool { return it.state == Synced })

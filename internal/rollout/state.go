@@ -1,0 +1,35 @@
+package rollout
+
+import "github.com/forcesync/forcesync/api/v1alpha1"
+
+// State is how an object, or a whole set, stands. A later one is worse.
+type State int
+
+// The states.
+const (
+	Pending State = iota
+	Synced
+	// Planned is for a change that is only reported: in a dry run, or while suspended.
+	Planned
+	Working
+	// Held waits for something that can happen without an edit.
+	Held
+	Refused
+)
+
+func stateFor(reason string) State {
+	switch reason {
+	case v1alpha1.ReasonPending:
+		return Pending
+	case v1alpha1.ReasonDryRun:
+		return Planned
+	case v1alpha1.ReasonApplying, v1alpha1.ReasonWaitingForDeletion, v1alpha1.ReasonRecreating, v1alpha1.ReasonRestoring,
+		v1alpha1.ReasonHandingOver, v1alpha1.ReasonQueued, v1alpha1.ReasonPruning, v1alpha1.ReasonRetrying, v1alpha1.ReasonWaitingForHealth:
+		return Working
+	case v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonDeletionBlocked, v1alpha1.ReasonInUse,
+		v1alpha1.ReasonContested, v1alpha1.ReasonDrifted, v1alpha1.ReasonSourceNotFound, v1alpha1.ReasonSourceEmpty, v1alpha1.ReasonDigestMismatch,
+		v1alpha1.ReasonTargetNotFound, v1alpha1.ReasonKindNotFound, v1alpha1.ReasonNamespaceNotFound, v1alpha1.ReasonServiceAccountNotFound:
+		return Held
+	}
+	return Refused
+}
