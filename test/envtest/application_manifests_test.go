@@ -20,17 +20,7 @@ const (
 )
 
 // webDeployment is named web, has the label app=web on its Pods, and says nothing about replicas.
-func webDeployment(tag string) string {
-	return fmt.Sprintf(`
-		apiVersion: apps/v1
-		kind: Deployment
-		metadata: {name: web}
-		spec:
-		  selector: {matchLabels: {app: web}}
-		  template:
-		    metadata: {labels: {app: web, tier: front}}
-		    spec: {containers: [{name: web, image: "example.invalid/web:%s"}]}`, tag)
-}
+func webDeployment(tag string) string { return webWorkloadWithTag("Deployment", "web", tag) }
 
 func autoscalerIn(version string) string {
 	return fmt.Sprintf(`{apiVersion: autoscaling/%s, kind: HorizontalPodAutoscaler, metadata: {name: web},

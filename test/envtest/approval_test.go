@@ -108,7 +108,7 @@ func TestProtectedObjectsNeedAnApproval(t *testing.T) {
 		// named is what the message must say is at stake.
 		named string
 	}{
-		"Namespace": {manifest: `{apiVersion: v1, kind: Namespace, metadata: {name: $NS-inner}}`, named: "Namespace"},
+		"Namespace": {manifest: innerNamespace, named: "Namespace"},
 		"ConfigMap with another's key": {manifest: plainConfigMap("app", "one"), named: "theirs", prepare: func(h *harness) {
 			h.edit("ConfigMap", "app", "data: {theirs: x}")
 		}},

@@ -242,8 +242,7 @@ func TestCrashAnywhereInADeploymentHandover(t *testing.T) {
 func TestCrashAnywhereInAPrune(t *testing.T) {
 	sweepCrashes(t, crashScenario{
 		prepare: func(h *harness) *forceSync {
-			fs := h.sync("prune: true", plainConfigMap("stays", "x"), plainConfigMap("early", "x"),
-				h.annotated(plainConfigMap("late", "x"), v1alpha1.AnnotationWave, "1"))
+			fs := h.sync("prune: true", plainConfigMap("stays", "x"), plainConfigMap("early", "x"), h.inWave(1, plainConfigMap("late", "x")))
 			fs.waitReady()
 			return fs
 		},

@@ -163,7 +163,7 @@ func TestRecipeEditsAnImmutableConfigMap(t *testing.T) {
 }
 
 func TestPatchExamplesLandAndEndAsThePageSays(t *testing.T) {
-	const image, volume = ".spec.template.spec.containers[0].image", ".spec.template.spec.volumes[0].configMap.name"
+	const volume = ".spec.template.spec.volumes[0].configMap.name"
 	h := newHarness(t, asNamespaceAdmin())
 	release := []string{plainConfigMap("web", "x"), h.merged(webWorkload("Deployment", "web"), webPodPart("volumes: [{name: config, configMap: {name: web}}]"))}
 	h.deployRelease(release...)
@@ -171,7 +171,7 @@ func TestPatchExamplesLandAndEndAsThePageSays(t *testing.T) {
 	for _, test := range []struct{ heading, kind, path, patched, ended string }{
 		{"Add a label", "Deployment", `.metadata.labels.example\.com/cost-center`, "shop", ""},
 		{"Add a ConfigMap key", "ConfigMap", ".data", `{"key":"x","timeout":"30s"}`, `{"key":"x"}`},
-		{"Override an image", "Deployment", image, "example.com/web:hotfix", "example.invalid/web:1"},
+		{"Override an image", "Deployment", firstImage, "example.com/web:hotfix", "example.invalid/web:1"},
 		{"Swap a volume's ConfigMap", "Deployment", volume, "web-custom", "web-custom"},
 	} {
 		fs := h.applyExample(h.parseExample(h.example("patches.md", test.heading)))

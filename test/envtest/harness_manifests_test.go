@@ -1,34 +1,39 @@
 package envtest
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // widgetKind is the kind that widgetCRD defines.
 const widgetKind = "Widget.$NS.example.invalid"
 
 // widgetCRD has an immutable spec.zone, and keeps any other field.
-const widgetCRD = `
-	apiVersion: apiextensions.k8s.io/v1
-	kind: CustomResourceDefinition
-	metadata: {name: widgets.$NS.example.invalid}
-	spec:
-	  group: $NS.example.invalid
-	  scope: Namespaced
-	  names: {kind: Widget, plural: widgets}
-	  versions:
-	  - name: v1
-	    served: true
-	    storage: true
-	    subresources: {status: {}}
-	    schema:
-	      openAPIV3Schema:
-	        type: object
-	        properties:
-	          status: {type: object, x-kubernetes-preserve-unknown-fields: true}
-	          spec:
-	            type: object
-	            x-kubernetes-preserve-unknown-fields: true
-	            properties:
-	              zone: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]}`
+var widgetCRD = crdWithSpec("Widget", `{type: object, x-kubernetes-preserve-unknown-fields: true,
+	properties: {zone: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]}}}`)
+
+// crdWithSpec defines a kind in the group $NS.example.invalid. The spec's schema is in YAML's flow style.
+func crdWithSpec(kind, schema string) string {
+	return fmt.Sprintf(`
+		apiVersion: apiextensions.k8s.io/v1
+		kind: CustomResourceDefinition
+		metadata: {name: %[2]s.$NS.example.invalid}
+		spec:
+		  group: $NS.example.invalid
+		  scope: Namespaced
+		  names: {kind: %[1]s, plural: %[2]s}
+		  versions:
+		  - name: v1
+		    served: true
+		    storage: true
+		    subresources: {status: {}}
+		    schema:
+		      openAPIV3Schema:
+		        type: object
+		        properties:
+		          status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+		          spec: %[3]s`, kind, strings.ToLower(kind)+"s", schema)
+}
 
 func widgetIn(name, zone string) string {
 	return fmt.Sprintf(`{apiVersion: $NS.example.invalid/v1, kind: Widget, metadata: {name: %s}, spec: {zone: %q}}`, name, zone)

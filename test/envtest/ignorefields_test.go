@@ -30,10 +30,10 @@ func TestIgnoredFieldKeepsItsLiveValueThroughUpdatesAndARecreate(t *testing.T) {
 			h.kubectl("", "scale", "deployment/web", "--replicas=3")
 			fs.requestSync()
 			expectReplicas("3", "after a scaling")
-			fs.setManifests(web("2", 5, "{tier: front}"))
+			fs.setManifests(web("2", 5, "{tier: web}"))
 			expectReplicas("3", "after a recreate")
 			h.Expect(h.uid("Deployment", "web")).NotTo(Equal(old))
-			fs.setManifests(web("3", 5, "{tier: front}"))
+			fs.setManifests(web("3", 5, "{tier: web}"))
 			expectReplicas("3", "after the update that follows a recreate")
 		})
 	}

@@ -17,40 +17,18 @@ const platform = "platform"
 const gadgetKind = "Gadget.$NS.example.invalid"
 
 // gadgetCRD has a field of each sort that an ending treats in its own way.
-const gadgetCRD = `
-	apiVersion: apiextensions.k8s.io/v1
-	kind: CustomResourceDefinition
-	metadata: {name: gadgets.$NS.example.invalid}
-	spec:
-	  group: $NS.example.invalid
-	  scope: Namespaced
-	  names: {kind: Gadget, plural: gadgets}
-	  versions:
-	  - name: v1
-	    served: true
-	    storage: true
-	    schema:
-	      openAPIV3Schema:
-	        type: object
-	        properties:
-	          spec:
-	            type: object
-	            required: [model]
-	            properties:
-	              model: {type: string}
-	              color: {type: string}
-	              mode: {type: string, default: auto}
-	              zone: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]}
-	              args: {type: array, items: {type: string}}
-	              tags: {type: array, items: {type: string}, x-kubernetes-list-type: set}
-	              limits: {type: object, additionalProperties: {type: string}}
-	              selector: {type: object, additionalProperties: {type: string}, x-kubernetes-map-type: atomic}
-	              extra: {type: object, x-kubernetes-preserve-unknown-fields: true}
-	              ports:
-	                type: array
-	                x-kubernetes-list-type: map
-	                x-kubernetes-list-map-keys: [name]
-	                items: {type: object, required: [name], properties: {name: {type: string}, path: {type: string}, host: {type: string}}}`
+var gadgetCRD = crdWithSpec("Gadget", `{type: object, required: [model], properties: {
+	model: {type: string},
+	color: {type: string},
+	mode: {type: string, default: auto},
+	zone: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]},
+	args: {type: array, items: {type: string}},
+	tags: {type: array, items: {type: string}, x-kubernetes-list-type: set},
+	limits: {type: object, additionalProperties: {type: string}},
+	selector: {type: object, additionalProperties: {type: string}, x-kubernetes-map-type: atomic},
+	extra: {type: object, x-kubernetes-preserve-unknown-fields: true},
+	ports: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name],
+	  items: {type: object, required: [name], properties: {name: {type: string}, path: {type: string}, host: {type: string}}}}}}`)
 
 // gadgetWith takes the inside of the spec, in YAML's flow style.
 func gadgetWith(name, spec string) string {

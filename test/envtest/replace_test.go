@@ -72,7 +72,7 @@ func TestJobIsReplacedThroughKubectl(t *testing.T) {
 	h.completeJob("migrate")
 	h.kubectl("", "wait", "--for=condition=Ready", "fsync/app")
 
-	h.Expect(h.field("Job", "migrate", ".spec.template.spec.containers[0].image")).To(Equal("example.invalid/app:2"))
+	h.Expect(h.field("Job", "migrate", firstImage)).To(Equal("example.invalid/app:2"))
 	h.Expect(h.kubectl("", "get", "forcesync", "-o", "wide")).To(MatchRegexp(`NAME +READY +REASON +SYNCED +AGE +MESSAGE\napp +True +Ready +1/1 `))
 	h.expectDeleted(old)
 }

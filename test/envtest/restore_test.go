@@ -118,7 +118,7 @@ func TestOnlyAnUnfinishedJobIsRestored(t *testing.T) {
 			h.Expect(ended.Status.History).To(ConsistOf(HaveField("Outcome", c.outcome)))
 			h.Expect(conditionOf(ended, v1alpha1.ConditionSynced).Message).To(ContainSubstring(policyMessage))
 			fs.waitNothingOwed()
-			h.Expect(h.field("Job", "app", ".spec.template.spec.containers[0].image")).To(Equal(c.image))
+			h.Expect(h.field("Job", "app", firstImage)).To(Equal(c.image))
 		})
 	}
 }

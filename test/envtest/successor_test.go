@@ -13,8 +13,7 @@ import (
 // These tests give the old object a past that its successor has to cope with.
 
 const (
-	barePod       = "{apiVersion: v1, kind: Pod, metadata: {name: app}, spec: {containers: [{name: app, image: example.invalid/app}]}}"
-	repeatedEnv   = "containers: [{name: app, image: example.invalid/app, env: [{name: A, value: first}, {name: A, value: second}]}]"
+	repeatedEnv   = "containers: [{" + baseContainer + ", env: [{name: A, value: first}, {name: A, value: second}]}]"
 	whenApplied   = "readiness: Applied"
 	immutablePart = "spec: {hostname: changed}"
 )
@@ -29,7 +28,7 @@ func (h *harness) post(manager, manifest string) {
 
 func TestPatchRecreatesAnObjectWithDuplicateListKeys(t *testing.T) {
 	h := newHarness(t)
-	h.post("helm", h.merged(barePod, "spec: {"+repeatedEnv+"}"))
+	h.post("helm", h.merged(basePod, "spec: {"+repeatedEnv+"}"))
 	old := h.uid("Pod", "app")
 
 	fs := h.sync(patchesSpec(patchOf("host", mayRecreate, "{apiVersion: v1, kind: Pod, metadata: {name: app}, "+immutablePart+"}")))
@@ -43,9 +42,9 @@ func TestPatchRecreatesAnObjectWithDuplicateListKeys(t *testing.T) {
 
 func TestPodThatNoApplyCouldCreateIsRestored(t *testing.T) {
 	for name, prepare := range map[string]func(*harness){
-		"duplicate env": func(h *harness) { h.post("kubectl-create", h.merged(barePod, "spec: {"+repeatedEnv+"}")) },
+		"duplicate env": func(h *harness) { h.post("kubectl-create", h.merged(basePod, "spec: {"+repeatedEnv+"}")) },
 		"debugged": func(h *harness) {
-			h.post("kubectl-create", barePod)
+			h.post("kubectl-create", basePod)
 			h.kubectl("", "debug", "app", "--image=example.invalid/shell", "--profile=general")
 		},
 	} {
@@ -53,7 +52,7 @@ func TestPodThatNoApplyCouldCreateIsRestored(t *testing.T) {
 			h := newHarness(t)
 			prepare(h)
 			old, release := h.uid("Pod", "app"), h.hold("Pod", "app")
-			fs := h.sync(whenApplied, h.merged(barePod, immutablePart))
+			fs := h.sync(whenApplied, h.merged(basePod, immutablePart))
 			h.waitTerminating("Pod", "app")
 			h.deny("CREATE", "pods", "has(object.spec.hostname)")
 			release()
@@ -68,8 +67,7 @@ func TestTwoBindingsCannotVouchForEachOther(t *testing.T) {
 	h := newHarness(t, withRights())
 	h.grantClusterWide(allow("get,list", "rbac.authorization.k8s.io", "clusterroles,clusterrolebindings"))
 	binding := func(name, role string) string {
-		return "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: " + name + "}, " +
-			"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: " + role + "}, subjects: [{kind: ServiceAccount, name: forcesync, namespace: $NS}]}"
+		return h.merged(accessBinding("RoleBinding", role, tenantSubject), "metadata: {name: "+name+"}")
 	}
 	h.apply("admin", binding("a", "admin"), binding("b", "admin"))
 	fs := h.sync("", binding("a", "admin"), binding("b", "admin"))
@@ -83,19 +81,14 @@ func TestTwoBindingsCannotVouchForEachOther(t *testing.T) {
 
 func TestAdoptedDaemonGetsTheNewTemplate(t *testing.T) {
 	h := newHarness(t)
-	h.apply("admin", "{apiVersion: v1, kind: Node, metadata: {name: $NS, labels: {test: $NS}}}")
-	daemonSet := func(selector, image string) string {
-		return "{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {" + selector + "}}, template: {" +
-			"metadata: {labels: {app: agent, tier: node}}, spec: {nodeSelector: {test: $NS}, tolerations: [{operator: Exists}], containers: [{name: app, image: " + image + "}]}}}}"
-	}
 	h.runPods("")
-	fs := h.sync("", daemonSet("app: agent", "old"))
+	fs := h.sync("", h.webDaemon("old", "spec: {}"))
 	h.waitPods("", 1)
 	fs.waitReady()
 
-	fs.setManifests(daemonSet("app: agent, tier: node", "new"))
+	fs.setManifests(h.merged(h.webDaemon("old", selectTier), "spec: {template: {spec: {containers: [{name: web, image: new}]}}}"))
 
-	h.Eventually(func() []corev1.Pod { return h.pods("") }).Should(ConsistOf(HaveField("Spec.Containers", ConsistOf(HaveField("Image", "new")))))
+	h.Eventually(h.pods).WithArguments("").Should(ConsistOf(HaveField("Spec.Containers", ConsistOf(HaveField("Image", "new")))))
 }
 
 func TestHandWrittenEndpointsProtectTheirService(t *testing.T) {

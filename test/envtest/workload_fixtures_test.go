@@ -12,7 +12,9 @@ import (
 )
 
 // webWorkload is named web and selects app. Its Pods also have tier=web, whatever app is.
-func webWorkload(kind, app string) string {
+func webWorkload(kind, app string) string { return webWorkloadWithTag(kind, app, "1") }
+
+func webWorkloadWithTag(kind, app, tag string) string {
 	return fmt.Sprintf(`
 		apiVersion: apps/v1
 		kind: %s
@@ -21,7 +23,7 @@ func webWorkload(kind, app string) string {
 		  selector: {matchLabels: {app: %[2]s}}
 		  template:
 		    metadata: {labels: {app: %[2]s, tier: web}}
-		    spec: {containers: [{name: web, image: "example.invalid/web:1"}]}`, kind, app)
+		    spec: {containers: [{name: web, image: "example.invalid/web:%s"}]}`, kind, app, tag)
 }
 
 func (h *harness) twoReplicas(kind, app string) string {
