@@ -104,8 +104,7 @@ func TestApplicationIsInstalledUpgradedRolledBackPrunedAndDeleted(t *testing.T) 
 		h.Expect(getTyped[corev1.ConfigMap](h, "settings").Data).To(Equal(map[string]string{"CURRENCY": "EUR", checkout: "on"}))
 		h.Eventually(func() string {
 			return h.kubectl("", "get", "pods", "--selector=!job-name", "--output=jsonpath={..image}")
-		}).
-			ShouldNot(MatchRegexp("(web|worker):[^%s]", tag[:1]), "Pods of the other release")
+		}).ShouldNot(MatchRegexp("(web|worker):[^%s]", tag[:1]), "Pods of the other release")
 		current = next
 	}
 	release(shopValues{V2: true, Reports: true}, "2.0", "CHECKOUT")

@@ -26,6 +26,15 @@ func (h *harness) startServing(kind, spec, manifest string) handover {
 	return handover{fs, kind, h.uid(kind, "web"), h.livingUIDs("Pod")}
 }
 
+// startHandover returns while a new Deployment waits for its Pods, and those of the old one serve.
+func (h *harness) startHandover(spec string) handover {
+	h.t.Helper()
+	web := h.startServing("Deployment", spec, h.twoReplicas("Deployment", "old"))
+	web.setManifests(h.twoReplicas("Deployment", "new"))
+	web.waitLeftovers()
+	return web
+}
+
 func (o handover) waitLeftovers() []v1alpha1.Leftover {
 	o.h.t.Helper()
 	o.h.waitNewUID(o.kind, "web", o.old)
@@ -156,9 +165,7 @@ func TestHandoverOutlastsWhatHappensToTheForceSync(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHarness(t)
-			web := h.startServing("Deployment", "", h.twoReplicas("Deployment", "old"))
-			web.setManifests(h.twoReplicas("Deployment", "new"))
-			web.waitLeftovers()
+			web := h.startHandover("")
 
 			interrupt(web)
 
@@ -170,9 +177,7 @@ func TestHandoverOutlastsWhatHappensToTheForceSync(t *testing.T) {
 
 func TestRollbackDuringAHandoverAdoptsTheServingPods(t *testing.T) {
 	h := newHarness(t)
-	web := h.startServing("Deployment", "", h.twoReplicas("Deployment", "old"))
-	web.setManifests(h.twoReplicas("Deployment", "new"))
-	web.waitLeftovers()
+	web := h.startHandover("")
 	h.waitPods("app=new", 2)
 
 	web.recreateWith("Deployment", "web", h.twoReplicas("Deployment", "old"))
@@ -185,9 +190,7 @@ func TestRollbackDuringAHandoverAdoptsTheServingPods(t *testing.T) {
 
 func TestPruneDuringAHandoverTakesTheLeftoversToo(t *testing.T) {
 	h := newHarness(t)
-	web := h.startServing("Deployment", "deletionPolicy: Delete", h.twoReplicas("Deployment", "old"))
-	web.setManifests(h.twoReplicas("Deployment", "new"))
-	web.waitLeftovers()
+	web := h.startHandover("deletionPolicy: Delete")
 
 	web.delete()
 

@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"math"
 	"net/http"
 	"strings"
 	"testing"
@@ -134,7 +135,7 @@ func TestLaggingWatchCausesNoStreamOfCreates(t *testing.T) {
 
 	since := fromNow()
 	fs.startHeld()
-	h.Consistently(func() int { return len(h.requests(isTargetPatch, since)) }, quietPeriod, pollInterval).Should(BeNumerically("<=", 1))
+	h.Consistently(func() int { return len(h.requests(isTargetPatch, since)) }).Should(BeNumerically("<=", 1))
 }
 
 func TestStrippedFinalizerIsPutBack(t *testing.T) {
@@ -151,7 +152,7 @@ func TestOutageDoesNotHoldADeletedForceSyncForEver(t *testing.T) {
 	h := newHarness(t)
 	fs := h.sync("{deletionPolicy: Delete, force: {blockedAfterSeconds: 1}}", plainConfigMap("app", "one"))
 	fs.waitReady()
-	h.failRequests(1<<20, http.StatusServiceUnavailable, isTenants, onResource("configmaps"))
+	h.failRequests(math.MaxInt, http.StatusServiceUnavailable, isTenants, onResource("configmaps"))
 
 	fs.delete()
 	fs.waitGone()

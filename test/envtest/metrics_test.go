@@ -45,7 +45,7 @@ func TestMetricsFollowARefusalAndAReplacement(t *testing.T) {
 	)
 	becomes := func(metric func() float64, want float64) {
 		t.Helper()
-		h.Eventually(metric, waitTimeout, pollInterval).Should(Equal(want))
+		h.Eventually(metric).Should(Equal(want))
 	}
 	replacedBefore, absencesBefore, refusedBefore := replaced(), absences(), refused()
 

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
@@ -106,13 +107,19 @@ func TestRecreateByAPatchIsRehearsed(t *testing.T) {
 	h.expectDeleted()
 }
 
+// startHeldPatch patches an immutable ConfigMap from "one" to "two", and returns while a finalizer keeps the old one from going.
+func (h *harness) startHeldPatch() (fs *forceSync, old types.UID, release func()) {
+	h.t.Helper()
+	h.apply(platform, frozenConfigMap("app", "one"))
+	old, release = h.uid("ConfigMap", "app"), h.hold("ConfigMap", "app")
+	fs = h.sync(patchesSpec(patchOf("key", mayRecreate, plainConfigMap("app", "two"))))
+	h.waitTerminating("ConfigMap", "app")
+	return fs, old, release
+}
+
 func TestRecreateByAPatchIsUndoneIfTheCreateIsRefused(t *testing.T) {
 	h := newHarness(t)
-	h.apply(platform, frozenConfigMap("app", "one"))
-	old := h.uid("ConfigMap", "app")
-	release := h.hold("ConfigMap", "app")
-	fs := h.sync(patchesSpec(patchOf("key", mayRecreate, plainConfigMap("app", "two"))))
-	h.waitTerminating("ConfigMap", "app")
+	fs, old, release := h.startHeldPatch()
 
 	h.deny("CREATE", "configmaps", "object.data.key == 'two'")
 	release()
@@ -126,11 +133,7 @@ func TestRecreateByAPatchIsUndoneIfTheCreateIsRefused(t *testing.T) {
 
 func TestRecreateByAPatchFinishesAfterThePatchIsRemoved(t *testing.T) {
 	h := newHarness(t)
-	h.apply(platform, frozenConfigMap("app", "one"))
-	old := h.uid("ConfigMap", "app")
-	release := h.hold("ConfigMap", "app")
-	fs := h.sync(patchesSpec(patchOf("key", mayRecreate, plainConfigMap("app", "two"))))
-	h.waitTerminating("ConfigMap", "app")
+	fs, old, release := h.startHeldPatch()
 
 	fs.delete()
 	release()

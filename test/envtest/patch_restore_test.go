@@ -12,6 +12,16 @@ import (
 
 const restoreOnDelete = "onDelete: Restore"
 
+// endPatchesAfter keeps the operator down during the change, which it would otherwise undo as drift.
+func (f *forceSync) endPatchesAfter(change func()) {
+	f.h.t.Helper()
+	f.h.operator.crash()
+	change()
+	f.set(patchesSpec())
+	f.h.startOperator()
+	f.waitNothingOwed()
+}
+
 func TestRestoreSurvivesEditsAndRestartsAndRevealsNothing(t *testing.T) {
 	secret := func(data string) string {
 		return "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {" + data + "}}"
@@ -68,13 +78,11 @@ func TestRestoreLeavesAFieldThatSomeoneElseHasChanged(t *testing.T) {
 	h := newHarness(t)
 	h.apply(platform, settingsWith("level: info, port: http"))
 	fs := h.syncPatches(patchOf("level", restoreOnDelete, settingsWith("level: debug, port: https, trace: all")))
-	h.operator.crash()
-	h.edit("ConfigMap", "settings", "data: {level: theirs, trace: theirs}")
 
-	fs.set(patchesSpec())
-	h.startOperator()
+	fs.endPatchesAfter(func() {
+		h.edit("ConfigMap", "settings", "data: {level: theirs, trace: theirs}")
+	})
 
-	fs.waitNothingOwed()
 	h.expectSettings(`{"level": "theirs", "port": "http", "trace": "theirs"}`)
 	h.Expect(h.fieldOwners("ConfigMap", "settings", "f:data", "f:level")).To(ConsistOf("kubectl-edit"))
 }
@@ -98,14 +106,12 @@ func TestRestoreWritesNoOldValueIntoAnotherIncarnation(t *testing.T) {
 	h := newHarness(t)
 	h.apply(platform, settingsWith("level: info"))
 	fs := h.syncPatches(patchOf("level", restoreOnDelete, settingsWith("level: debug")))
-	h.operator.crash()
-	h.delete("ConfigMap", "settings")
-	h.apply(platform, settingsWith("level: debug"))
 
-	fs.set(patchesSpec())
-	h.startOperator()
+	fs.endPatchesAfter(func() {
+		h.delete("ConfigMap", "settings")
+		h.apply(platform, settingsWith("level: debug"))
+	})
 
-	fs.waitNothingOwed()
 	h.expectSettings(`{"level": "debug"}`)
 }
 
@@ -113,13 +119,11 @@ func TestRestoreDoesNotReviveAContainerThatTheOwnerDropped(t *testing.T) {
 	h := newHarness(t)
 	h.apply(platform, h.merged(webWorkload("Deployment", "web"), webPodPart("containers: [{name: web, image: web}, {name: proxy, image: proxy}]")))
 	fs := h.syncPatches(patchOf("proxy", restoreOnDelete, webPodPart("containers: [{name: proxy, image: hotfix}]")))
-	h.operator.crash()
-	h.edit("Deployment", "web", webPodPart("containers: [{name: web, image: web}]"))
 
-	fs.set(patchesSpec())
-	h.startOperator()
+	fs.endPatchesAfter(func() {
+		h.edit("Deployment", "web", webPodPart("containers: [{name: web, image: web}]"))
+	})
 
-	fs.waitNothingOwed()
 	h.Expect(h.field("Deployment", "web", ".spec.template.spec.containers[*].name")).To(Equal("web"))
 }
 

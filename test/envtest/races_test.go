@@ -19,9 +19,7 @@ func TestTargetSwappedJustBeforeAWriteIsLeftAlone(t *testing.T) {
 		t.Run(write, func(t *testing.T) {
 			h := newHarness(t)
 			fs := h.syncFrozen("")
-			gate := h.pauseBefore(filter)
-			fs.setValue("two")
-			gate.wait()
+			gate := fs.startPausedBefore(filter)
 			if h.exists("ConfigMap", "app") {
 				h.delete("ConfigMap", "app")
 			}
@@ -41,9 +39,7 @@ func TestTargetSwappedJustBeforeAWriteIsLeftAlone(t *testing.T) {
 func TestTargetDeletedJustBeforeTheDeleteIsCreated(t *testing.T) {
 	h := newHarness(t)
 	fs := h.syncFrozen("")
-	gate := h.pauseBefore(isTargetDelete)
-	fs.setValue("two")
-	gate.wait()
+	gate := fs.startPausedBefore(isTargetDelete)
 	h.delete("ConfigMap", "app")
 	gate.release()
 
@@ -82,9 +78,7 @@ func TestStaleForceSyncCausesNoSecondDelete(t *testing.T) {
 		t.Run(stale, func(t *testing.T) {
 			h := newHarness(t)
 			fs := h.syncFrozen("force: {policy: OnChange}")
-			gate := h.pauseBefore(filter)
-			fs.setValue("two")
-			gate.wait()
+			gate := fs.startPausedBefore(filter)
 			thaw := h.freezeWatches(onResource("forcesyncs"))
 			gate.release()
 
@@ -103,9 +97,7 @@ func TestStaleForceSyncCausesNoSecondDelete(t *testing.T) {
 func TestChangeWithdrawnDuringItsRehearsalDeletesNothing(t *testing.T) {
 	h := newHarness(t)
 	fs := h.syncFrozen("")
-	gate := h.pauseBefore(isDryRun, func(r request) bool { return r.Verb == "delete" })
-	fs.setValue("two")
-	gate.wait()
+	gate := fs.startPausedBefore(isDryRun, func(r request) bool { return r.Verb == "delete" })
 	fs.setValue("one")
 	gate.release()
 
@@ -120,9 +112,7 @@ func TestDeleteFromADeposedOperatorMisses(t *testing.T) {
 		t.Run("successor syncs "+value, func(t *testing.T) {
 			h := newHarness(t)
 			fs := h.syncFrozen("")
-			gate := h.pauseBefore(isTargetDelete)
-			fs.setValue("two")
-			gate.wait()
+			gate := fs.startPausedBefore(isTargetDelete)
 			fs.setValue(value)
 			h.startOperator()
 			fs.waitReady()

@@ -41,6 +41,15 @@ func (r replacing) startHeld() (release func()) {
 	return release
 }
 
+// startPausedBefore changes the value to "two", and returns once the operator is about to make such a request.
+func (r replacing) startPausedBefore(filters ...requestFilter) *gate {
+	r.h.t.Helper()
+	paused := r.h.pauseBefore(filters...)
+	r.setValue("two")
+	paused.wait()
+	return paused
+}
+
 // expectReplaced waits for a new object with the value, and checks that only the first one was deleted.
 func (r replacing) expectReplaced(value string) {
 	r.h.t.Helper()
@@ -177,9 +186,7 @@ func TestReplacementFinishesWhateverHappensDuringTheWait(t *testing.T) {
 func TestRollbackAfterACrashBeforeTheDeleteSparesTheObject(t *testing.T) {
 	h := newHarness(t)
 	fs := h.syncFrozen("")
-	gate := h.pauseBefore(isTargetDelete)
-	fs.setValue("two")
-	gate.wait()
+	fs.startPausedBefore(isTargetDelete)
 	h.operator.crash()
 
 	fs.setValue("one")
