@@ -113,3 +113,9 @@ func (c *cluster) read(path string) string {
 	c.Expect(err).NotTo(HaveOccurred())
 	return string(content)
 }
+
+func (c *cluster) write(path, content string) {
+	c.t.Helper()
+	c.Expect(os.MkdirAll(filepath.Dir(path), 0o755)).To(Succeed())
+	c.Expect(os.WriteFile(path, []byte(content), 0o644)).To(Succeed())
+}

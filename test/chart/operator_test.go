@@ -108,9 +108,3 @@ func (c *cluster) expectSampleWorks(namespace string) {
 	c.t.Helper()
 	c.expectReplacement(namespace, "settings", c.read(configDir+"/samples/configmap.yaml"))
 }
-
-func (c *cluster) write(path, content string) {
-	c.t.Helper()
-	c.Expect(os.MkdirAll(filepath.Dir(path), 0o755)).To(Succeed())
-	c.Expect(os.WriteFile(path, []byte(content), 0o644)).To(Succeed())
-}

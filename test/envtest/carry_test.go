@@ -2,7 +2,6 @@ package envtest
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -26,15 +25,6 @@ func edgeBalancer(class string) string {
 		  loadBalancerClass: example.invalid/%s
 		  externalTrafficPolicy: Local
 		  ports: [{name: http, port: 80}, {name: https, port: 443}]`, class)
-}
-
-// recreateWith syncs a change that must recreate the object, and nothing else.
-func (f *forceSync) recreateWith(kind, name string, manifests ...string) {
-	f.h.t.Helper()
-	old := f.h.uid(kind, name)
-	f.setManifests(manifests...)
-	f.h.waitNewUID(kind, name, old)
-	f.waitSynced()
 }
 
 func TestServiceKeepsItsAddressesThroughRecreatesAndLaterSyncs(t *testing.T) {
@@ -158,8 +148,6 @@ func TestAutoscaledReplicasAreThereFromTheCreateOnward(t *testing.T) {
 		})
 	}
 }
-
-func (r request) created() bool { return r.Code == http.StatusCreated }
 
 func TestWorkloadScaledToZeroComesBackWithZero(t *testing.T) {
 	h := newHarness(t)

@@ -85,6 +85,15 @@ func (f *forceSync) setManifests(manifests ...string) {
 	f.setField("/spec/manifests", f.h.manifestList(manifests))
 }
 
+// recreateWith syncs a change that must recreate the object, and nothing else.
+func (f *forceSync) recreateWith(kind, name string, manifests ...string) {
+	f.h.t.Helper()
+	old := f.h.uid(kind, name)
+	f.setManifests(manifests...)
+	f.h.waitNewUID(kind, name, old)
+	f.waitSynced()
+}
+
 func (f *forceSync) setField(path string, value any) {
 	f.h.t.Helper()
 	patch, err := json.Marshal([]map[string]any{{"op": "add", "path": path, "value": value}})
@@ -192,6 +201,16 @@ func conditionOf(object *v1alpha1.ForceSync, conditionType string) metav1.Condit
 func (f *forceSync) object(kind, name string) v1alpha1.ObjectStatus {
 	f.h.t.Helper()
 	return f.objectIn(f.get(), kind, name)
+}
+
+// objectNames returns the names in status.objects.
+func (f *forceSync) objectNames() []string {
+	f.h.t.Helper()
+	var names []string
+	for _, object := range f.get().Status.Objects {
+		names = append(names, object.Name)
+	}
+	return names
 }
 
 func (f *forceSync) objectIn(object *v1alpha1.ForceSync, kind, name string) v1alpha1.ObjectStatus {

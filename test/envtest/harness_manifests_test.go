@@ -2,7 +2,10 @@ package envtest
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
 // widgetKind is the kind that widgetCRD defines.
@@ -63,10 +66,17 @@ func jobWithTag(name, tag string) string {
 		      containers: [{name: app, image: "example.invalid/app:%s", env: [{name: PASSWORD, value: %s}]}]`, name, tag, secretMarker)
 }
 
+func joinDocuments(manifests ...string) string { return strings.Join(manifests, "\n---\n") }
+
 // annotated returns a manifest with one more annotation.
 func (h *harness) annotated(manifest, key, value string) string {
 	h.t.Helper()
 	return h.merged(manifest, fmt.Sprintf("metadata: {annotations: {%q: %q}}", key, value))
+}
+
+func (h *harness) inWave(wave int, manifest string) string {
+	h.t.Helper()
+	return h.annotated(manifest, v1alpha1.AnnotationWave, strconv.Itoa(wave))
 }
 
 // merged returns a manifest with YAML merged into it. Lists are replaced whole, and null removes a field.

@@ -19,6 +19,8 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
 // These helpers name a live object by its kind, such as "Job" or "Widget.$NS.example.invalid" for a
@@ -66,7 +68,7 @@ func (h *harness) mapping(kind schema.GroupKind, versions ...string) (mapping *m
 func (h *harness) parse(texts ...string) []*unstructured.Unstructured {
 	h.t.Helper()
 	var objects []*unstructured.Unstructured
-	decoder := utilyaml.NewYAMLToJSONDecoder(strings.NewReader(h.expand(strings.Join(texts, "\n---\n"))))
+	decoder := utilyaml.NewYAMLToJSONDecoder(strings.NewReader(h.expand(joinDocuments(texts...))))
 	for {
 		var document json.RawMessage
 		err := decoder.Decode(&document)
@@ -256,6 +258,11 @@ func (h *harness) hold(kind, name string) (release func()) {
 		h.Expect(h.get(kind, name).GetFinalizers()).To(ContainElement(holdFinalizer), "another's finalizer must stay")
 		setFinalizers()
 	}
+}
+
+func (h *harness) ownerOf(kind, name string) string {
+	h.t.Helper()
+	return h.get(kind, name).GetAnnotations()[v1alpha1.AnnotationOwner]
 }
 
 // managers returns the names in an object's managedFields, leaving out those of subresources.

@@ -49,6 +49,8 @@ type request struct {
 
 func (r request) accepted() bool { return r.Code/100 == 2 }
 
+func (r request) created() bool { return r.Code == http.StatusCreated }
+
 // deletedUID is the UID precondition of a delete.
 func (r request) deletedUID() types.UID {
 	if r.Delete.Preconditions == nil || r.Delete.Preconditions.UID == nil {
@@ -133,6 +135,15 @@ func (h *harness) deletedUIDs() []types.UID {
 func (h *harness) expectDeleted(uids ...types.UID) {
 	h.t.Helper()
 	h.Expect(h.deletedUIDs()).To(ConsistOf(uids), "the UIDs that the operator deleted")
+}
+
+// writeOrder lists the accepted writes to targets as resource/name, without repeats in a row.
+func (h *harness) writeOrder(filters ...requestFilter) []string {
+	var order []string
+	for _, r := range h.requests(append(filters, isTargetWrite, request.accepted)...) {
+		order = append(order, r.Resource+"/"+r.Name)
+	}
+	return slices.Compact(order)
 }
 
 // expectNone checks that no such request is made during the next quietPeriod.

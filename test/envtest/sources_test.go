@@ -49,18 +49,6 @@ func (h *harness) gzipped(text string) string {
 	return packed.String()
 }
 
-func joinDocuments(manifests ...string) string { return strings.Join(manifests, "\n---\n") }
-
-// objectNames returns the names in status.objects.
-func (f *forceSync) objectNames() []string {
-	f.h.t.Helper()
-	var names []string
-	for _, object := range f.get().Status.Objects {
-		names = append(names, object.Name)
-	}
-	return names
-}
-
 func TestSourcesOfEveryFormatJoinTheInlineManifests(t *testing.T) {
 	h := newHarness(t, asNamespaceAdmin())
 	h.putSource(sourceKeys{
