@@ -2,11 +2,11 @@ package envtest
 
 import (
 	"context"
-	"os/exec"
 	"strings"
 
 	. "github.com/onsi/gomega"
 
+	"github.com/forcesync/forcesync/test/cli"
 	"github.com/forcesync/forcesync/test/controlplane"
 )
 
@@ -33,14 +33,12 @@ func (h *harness) mustRun(program, stdin string, args []string) string {
 func (h *harness) run(program, stdin string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(h.ctx, waitTimeout)
 	defer cancel()
-	command := exec.CommandContext(ctx, controlplane.Program(program), "--namespace="+h.namespace)
+	// Without the separator, kubectl 1.30 takes YAML that starts with a brace for JSON.
+	command := cli.Isolated(controlplane.Program(program), h.cluster.Admin.Kubeconfig, h.t.TempDir()).
+		Reading("---\n"+h.expand(stdin)).Command(ctx, "--namespace="+h.namespace)
 	for _, arg := range args {
 		command.Args = append(command.Args, h.expand(arg))
 	}
-	// Nothing of the user's own configuration or caches is in reach.
-	command.Env = []string{"KUBECONFIG=" + h.cluster.Admin.Kubeconfig, "HOME=" + h.t.TempDir()}
-	// Without the separator, kubectl 1.30 takes YAML that starts with a brace for JSON.
-	command.Stdin = strings.NewReader("---\n" + h.expand(stdin))
 	output, err := command.CombinedOutput()
 	return string(output), err
 }

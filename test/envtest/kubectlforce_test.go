@@ -14,7 +14,7 @@ func TestKubectlDeletesBeforeItFindsAMistake(t *testing.T) {
 	for verb, survives := range map[string]bool{"apply": true, "replace": false} {
 		t.Run(verb, func(t *testing.T) {
 			h := newHarness(t, withoutOperator())
-			h.kubectl(toYAML(h.parse(plainConfigMap("app", "one"))[0]), "apply", "-f", "-")
+			h.kubectl(plainConfigMap("app", "one"), "apply", "-f", "-")
 			old := h.uid("ConfigMap", "app")
 
 			_, err := h.run("kubectl", h.merged(plainConfigMap("app", "two"), `data: {"no spaces": x}`), verb, "--force", "-f", "-")
@@ -27,18 +27,17 @@ func TestKubectlDeletesBeforeItFindsAMistake(t *testing.T) {
 
 func TestOnlyKubectlReplaceDeletesWhatCouldBeUpdated(t *testing.T) {
 	h := newHarness(t, withoutOperator())
-	manifest := func(value string) string { return toYAML(h.parse(plainConfigMap("app", value))[0]) }
-	h.kubectl(manifest("one"), "apply", "-f", "-")
+	h.kubectl(plainConfigMap("app", "one"), "apply", "-f", "-")
 	old := h.uid("ConfigMap", "app")
 
-	h.kubectl(manifest("two"), "apply", "--force", "-f", "-")
+	h.kubectl(plainConfigMap("app", "two"), "apply", "--force", "-f", "-")
 	h.Expect(h.uid("ConfigMap", "app")).To(Equal(old))
 
-	exchange := h.kubectl(manifest("two"), "replace", "--force", "-v=8", "-f", "-")
+	exchange := h.kubectl(plainConfigMap("app", "two"), "replace", "--force", "-v=8", "-f", "-")
 	h.Expect(h.uid("ConfigMap", "app")).NotTo(Equal(old))
 	h.Expect(exchange).To(And(ContainSubstring("propagationPolicy"), Not(ContainSubstring("preconditions"))))
 
-	output, err := h.run("kubectl", manifest("two"), "apply", "--force", "--server-side", "-f", "-")
+	output, err := h.run("kubectl", plainConfigMap("app", "two"), "apply", "--force", "--server-side", "-f", "-")
 	h.Expect(err).To(HaveOccurred())
 	h.Expect(output).To(ContainSubstring("--force cannot be used with --server-side"))
 }
@@ -48,7 +47,7 @@ func TestKubectlForceKeepsTheGracePeriod(t *testing.T) {
 	for _, verb := range []string{"apply", "replace"} {
 		t.Run(verb, func(t *testing.T) {
 			h := newHarness(t, withoutOperator())
-			h.kubectl(toYAML(h.parse(scheduledPod)[0]), "apply", "-f", "-")
+			h.kubectl(scheduledPod, "apply", "-f", "-")
 
 			exchange, err := h.run("kubectl", h.merged(scheduledPod, "spec: {restartPolicy: Never}"), verb, "--force", "--timeout=1s", "-v=8", "-f", "-")
 			h.Expect(err).To(HaveOccurred())
@@ -66,11 +65,10 @@ func TestKubectlApplyForceLosesAnObjectThatIsSlowToGo(t *testing.T) {
 	if strings.Contains(h.kubectl("", "version", "--client"), "Client Version: v1.30.") {
 		t.Skip("kubectl 1.30 still waits for the object to go")
 	}
-	manifest := func(value string) string { return toYAML(h.parse(frozenConfigMap("app", value))[0]) }
-	h.kubectl(manifest("one"), "apply", "-f", "-")
+	h.kubectl(frozenConfigMap("app", "one"), "apply", "-f", "-")
 	release := h.hold("ConfigMap", "app")
 
-	_, err := h.run("kubectl", manifest("two"), "apply", "--force", "-f", "-")
+	_, err := h.run("kubectl", frozenConfigMap("app", "two"), "apply", "--force", "-f", "-")
 	h.Expect(err).To(MatchError("exit status 1"))
 	release()
 	h.Expect(h.exists("ConfigMap", "app")).To(BeFalse())

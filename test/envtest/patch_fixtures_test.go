@@ -111,7 +111,7 @@ var deployers = map[string]deployer{
 	}},
 	"client-side apply": {"kubectl-client-side-apply", func(h *harness, manifests ...string) {
 		h.t.Helper()
-		h.kubectl(h.blockYAML(manifests), "apply", "--filename=-")
+		h.kubectl(joinDocuments(manifests...), "apply", "--filename=-")
 	}},
 	"helm": {"helm", (*harness).deployRelease},
 }

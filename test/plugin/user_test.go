@@ -3,7 +3,6 @@ package plugin
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/forcesync/forcesync/internal/plugin"
+	"github.com/forcesync/forcesync/test/cli"
 	"github.com/forcesync/forcesync/test/controlplane"
 )
 
@@ -66,13 +66,11 @@ func (u *user) run(code int, input, arguments string) result {
 // kubectl runs the real program, which finds the plugin on its PATH.
 func (u *user) kubectl(input string, args ...string) string {
 	u.t.Helper()
-	var stderr strings.Builder
-	command := exec.CommandContext(u.t.Context(), controlplane.Program("kubectl"), args...)
-	command.Env = []string{"PATH=" + programs, "HOME=" + u.home, "KUBECONFIG=" + cluster.Admin.Kubeconfig}
-	command.Stdin, command.Stderr = strings.NewReader(input), &stderr
-	stdout, err := command.Output()
-	u.Expect(err).NotTo(HaveOccurred(), "kubectl %s: %s", args, &stderr)
-	return string(stdout)
+	kubectl := cli.Isolated(controlplane.Program("kubectl"), cluster.Admin.Kubeconfig, u.home).Reading(input)
+	kubectl.Env = append(kubectl.Env, "PATH="+programs)
+	stdout, err := kubectl.Run(u.t.Context(), args...)
+	u.Expect(err).NotTo(HaveOccurred())
+	return stdout
 }
 
 func (u *user) apply(text string) {
