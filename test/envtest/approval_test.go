@@ -108,7 +108,7 @@ func TestProtectedObjectsNeedAnApproval(t *testing.T) {
 		// named is what the message must say is at stake.
 		named string
 	}{
-		"Namespace": {manifest: innerNamespace, named: "Namespace"},
+		"Namespace": {manifest: innerNamespace, named: "everything in the namespace"},
 		"ConfigMap with another's key": {manifest: plainConfigMap("app", "one"), named: "theirs", prepare: func(h *harness) {
 			h.edit("ConfigMap", "app", "data: {theirs: x}")
 		}},
@@ -135,7 +135,7 @@ func TestProtectedObjectsNeedAnApproval(t *testing.T) {
 			fs.setManifests(h.merged(c.manifest, relabel))
 
 			fs.waitHeld(v1alpha1.ReasonAwaitingApproval, entry.Kind, entry.Name)
-			h.Expect(fs.condition(v1alpha1.ConditionSynced).Message).To(MatchRegexp("(?i)" + c.named))
+			h.Expect(fs.condition(v1alpha1.ConditionSynced).Message).To(ContainSubstring(c.named))
 			h.expectDeleted()
 			fs.approve(entry.Kind, entry.Name)
 			h.Eventually(h.deletedUIDs).Should(ConsistOf(entry.UID))
@@ -161,7 +161,7 @@ func TestBoundVolumeIsNotDeletedEvenWithConsent(t *testing.T) {
 	h.waitField("PersistentVolume", "$NS", ".status.phase", "Bound")
 
 	fs.setManifests(h.merged(volume, "spec: {hostPath: {path: /data/two}}"))
-	h.Expect(fs.waitReason(v1alpha1.ReasonInUse)).To(ContainSubstring("app"))
+	h.Expect(fs.waitReason(v1alpha1.ReasonInUse)).To(ContainSubstring(h.namespace + "/app"))
 	h.expectDeleted()
 }
 

@@ -71,7 +71,7 @@ func TestDryRunSaysWhatADeleteWouldTakeWithIt(t *testing.T) {
 	h.Expect(fs.object("Job", "migrate").Message).To(ContainSubstring("Pod"))
 	h.Expect(fs.object("Job", "migrate").Replacement.Fields).To(ConsistOf("spec.template"))
 	h.Expect(fs.object("Namespace", "$NS-inner").Action).To(Equal(v1alpha1.ActionDelete))
-	h.Expect(fs.object("Namespace", "$NS-inner").Message).To(MatchRegexp("every|all|in it"))
+	h.Expect(fs.object("Namespace", "$NS-inner").Message).To(ContainSubstring("everything in the namespace"))
 	h.expectDeleted()
 }
 

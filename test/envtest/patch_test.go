@@ -223,7 +223,7 @@ func TestPatchWithATypoIsRefusedAndCanBeRemoved(t *testing.T) {
 	h.apply(platform, webWorkload("Deployment", "web"))
 	fs := h.sync(patchesSpec(patchOf("web", "force: {policy: IfImmutable}", webPodPart("containers: [{name: web, imag: hotfix}]"))))
 
-	h.Expect(fs.waitReason(v1alpha1.ReasonInvalidManifest)).To(ContainSubstring("imag"))
+	h.Expect(fs.waitReason(v1alpha1.ReasonInvalidManifest)).To(MatchRegexp(`\bimag\b`))
 
 	fs.endPatches()
 	h.Expect(h.requests(isTargetWrite)).To(BeEmpty())

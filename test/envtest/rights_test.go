@@ -51,7 +51,7 @@ func TestMissingRightIsFoundBeforeTheDelete(t *testing.T) {
 			h.apply("forcesync", frozenConfigMap("app", "one"))
 			fs := h.syncFrozen("")
 			fs.setValue("two")
-			h.Expect(fs.waitReason(v1alpha1.ReasonDenied)).To(ContainSubstring(missing))
+			h.Expect(fs.waitReason(v1alpha1.ReasonDenied)).To(ContainSubstring("may not " + missing + " configmaps"))
 			fs.expectUntouched()
 		})
 	}

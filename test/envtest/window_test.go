@@ -93,7 +93,7 @@ func TestApprovalDoesNotOpenAWindow(t *testing.T) {
 func TestBadWindowIsNamed(t *testing.T) {
 	for window, cause := range map[string]string{
 		`{schedule: "0 2 * * *", timeZone: Mars/Olympus}`: "Mars/Olympus",
-		`{schedule: "0 25 * * *"}`:                        "25",
+		`{schedule: "0 25 * * *"}`:                        "0 25 * * *",
 		`{schedule: "0 0 31 2 *"}`:                        "0 0 31 2 *",
 	} {
 		t.Run(cause, func(t *testing.T) {
