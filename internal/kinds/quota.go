@@ -25,11 +25,11 @@ func (c *Change) CheckQuota(ctx context.Context, refused error) error {
 	if !slices.ContainsFunc(quotas, func(quota corev1.ResourceQuota) bool { return quota.Name == refuser }) {
 		return refused
 	}
-	freed, err := c.usage(c.Old)
+	freed, err := c.Survey.usage(c.Old)
 	if err != nil {
 		return err
 	}
-	needed, err := c.usage(c.New)
+	needed, err := c.Survey.usage(c.New)
 	if err != nil {
 		return err
 	}
@@ -60,8 +60,8 @@ func (c *Change) CheckQuota(ctx context.Context, refused error) error {
 	return nil
 }
 
-func (c *Change) usage(object *unstructured.Unstructured) (corev1.ResourceList, error) {
-	served, err := c.Survey.Client.Resource(tenant.RefOf(object))
+func (s *Survey) usage(object *unstructured.Unstructured) (corev1.ResourceList, error) {
+	served, err := s.Client.Resource(tenant.RefOf(object))
 	if err != nil {
 		return nil, err
 	}

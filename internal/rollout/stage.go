@@ -72,6 +72,7 @@ func (p *pass) syncStage(ctx context.Context, stage []*item, allowed access) {
 	p.readTogether(ctx, open)
 	survey := p.survey(open...)
 	p.eachWidely(open, func(it *item) error { return p.examine(ctx, survey, it, allowed) })
+	p.refuseOverruns(ctx, survey, open)
 
 	changes := where(open, func(it *item) bool { return it.state == Pending && it.plan.Action != "" })
 	if at := slices.IndexFunc(open, (*item).stopsStage); at >= 0 {
