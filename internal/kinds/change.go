@@ -29,6 +29,8 @@ type Change struct {
 
 	// orphans are the dependents that are looked after once New exists.
 	orphans []*unstructured.Unstructured
+	// collected are the objects whose dependents go with them: Old, or the orphans that New does not adopt.
+	collected []types.UID
 }
 
 // Findings are clauses for a message about a delete.
@@ -101,7 +103,10 @@ func (c *Change) foreignFinalizers() []string {
 }
 
 func (c *Change) findOwnedClaims(ctx context.Context) error {
-	if c.Propagation == metav1.DeletePropagationOrphan {
+	if c.Propagation != metav1.DeletePropagationOrphan {
+		c.collected = append(c.collected, c.Old.GetUID())
+	}
+	if len(c.collected) == 0 {
 		return nil
 	}
 	claims, err := listed[corev1.PersistentVolumeClaim](ctx, c.Survey, "v1", "PersistentVolumeClaim", c.Old.GetNamespace())
@@ -113,7 +118,7 @@ func (c *Change) findOwnedClaims(ctx context.Context) error {
 		if isEphemeral(&claim) {
 			continue
 		}
-		owned, err := c.descendsFromOld(ctx, claim.Namespace, claim.OwnerReferences, map[types.UID]bool{})
+		owned, err := c.isCollected(ctx, claim.Namespace, claim.OwnerReferences, map[types.UID]bool{})
 		if err != nil {
 			return err
 		}
@@ -133,8 +138,8 @@ func isEphemeral(claim *corev1.PersistentVolumeClaim) bool {
 	return owner != nil && owner.Kind == "Pod" && strings.HasPrefix(claim.Name, owner.Name+"-")
 }
 
-func (c *Change) descendsFromOld(ctx context.Context, namespace string, owners []metav1.OwnerReference, seen map[types.UID]bool) (bool, error) {
-	if slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return owner.UID == c.Old.GetUID() }) {
+func (c *Change) isCollected(ctx context.Context, namespace string, owners []metav1.OwnerReference, seen map[types.UID]bool) (bool, error) {
+	if slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return slices.Contains(c.collected, owner.UID) }) {
 		return true, nil
 	}
 	for _, reference := range owners {
@@ -149,7 +154,7 @@ func (c *Change) descendsFromOld(ctx context.Context, namespace string, owners [
 		if owner == nil {
 			continue
 		}
-		if found, err := c.descendsFromOld(ctx, namespace, owner.OwnerReferences, seen); found || err != nil {
+		if found, err := c.isCollected(ctx, namespace, owner.OwnerReferences, seen); found || err != nil {
 			return found, err
 		}
 	}

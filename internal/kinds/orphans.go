@@ -83,8 +83,8 @@ func (c *Change) Orphans() []v1alpha1.Leftover {
 	return names
 }
 
-// rehearseRetirement shows that the orphans which New will not adopt can be deleted: otherwise the
-// handover could never end. They share a template, so the first speaks for the rest.
+// rehearseRetirement finds the orphans that New will not adopt, and shows that they can be deleted:
+// otherwise the handover could never end.
 func (c *Change) rehearseRetirement(ctx context.Context) error {
 	for _, orphan := range c.orphans {
 		name := leftover(orphan)
@@ -95,17 +95,19 @@ func (c *Change) rehearseRetirement(ctx context.Context) error {
 		if fate == Adopted || MayStayBehind(name) {
 			continue
 		}
+		c.collected = append(c.collected, name.UID)
 		_, err = c.Survey.Client.Delete(ctx, OrphanRef(c.Old.GetNamespace(), name),
 			tenant.Deletion{UID: name.UID, Propagation: metav1.DeletePropagationBackground, DryRun: true})
-		// One that has gone since the list shows nothing.
-		if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		// It may have gone since the list.
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// MayStayBehind reports whether an orphan runs nothing, and is not worth a right that the admin role lacks.
+// MayStayBehind reports whether an orphan runs nothing, so that a refusal to delete it can be
+// put up with. The admin role lacks that right.
 func MayStayBehind(orphan v1alpha1.Leftover) bool { return orphan.Kind == "ControllerRevision" }
 
 // stopFirst makes the change wait for the old Pods to go.

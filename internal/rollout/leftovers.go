@@ -63,7 +63,7 @@ func (p *pass) retire(ctx context.Context, it *item, leftover v1alpha1.Leftover)
 	if err == nil {
 		p.emit(Event{Reason: v1alpha1.EventDeleted, Object: ref, UID: leftover.UID, Message: clip(ref.String() + ": deleted, as a leftover of " + it.ref().String() + ".")})
 	}
-	if refusal.LacksRight(err) && kinds.MayStayBehind(leftover) {
+	if refusal.Denial(err) && kinds.MayStayBehind(leftover) {
 		p.note(it, v1alpha1.EventCaution, it.record.UID, "its old %s is left behind, because %s may not delete it.", ref, p.Client.Account)
 		return true, nil
 	}
