@@ -11,7 +11,6 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
-	"github.com/forcesync/forcesync/internal/ownership"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
@@ -37,8 +36,9 @@ type Replacement struct {
 	mu     sync.Mutex
 	client *tenant.Client
 	entry  Entry
-	// newer is the manifest as edited during the wait.
-	newer *Entry
+	// newer is the manifest as edited during the wait. One that would cost data is the lastResort
+	// instead, for when neither the rehearsed object nor the old one is accepted.
+	newer, lastResort *Entry
 
 	goneAt, refusedAt time.Time
 	// arrival is an object that we have created and not yet reported.
@@ -169,7 +169,11 @@ func (r *Replacement) fill(ctx context.Context, step v1alpha1.Step) (Progress, e
 	if step != v1alpha1.StepRestoring {
 		return Progress{Step: v1alpha1.StepRestoring, Cause: cause}, nil
 	}
-	return Progress{}, r.restore(ctx)
+	err := r.restore(ctx)
+	if err != nil && !refusal.Transient(err) && r.lastResort != nil {
+		err = r.create(ctx, r.lastResort)
+	}
+	return Progress{}, err
 }
 
 // createNew creates the manifest as edited during the wait if that is accepted, else as rehearsed.
@@ -207,7 +211,7 @@ func (r *Replacement) create(ctx context.Context, entry *Entry) error {
 		return err
 	}
 	reply, err := r.client.Create(ctx, body, tenant.Write{Manager: entry.Manager})
-	if refusal.BreaksSchema(err) && entry != r.newer {
+	if refusal.BreaksSchema(err) && entry != r.newer && entry != r.lastResort {
 		// What was copied from the old object can have duplicate list keys. A POST, as rehearsed, takes them.
 		reply, err = r.client.Post(ctx, body, tenant.Write{Manager: entry.Manager})
 	}
@@ -249,31 +253,6 @@ func (r *Replacement) restore(ctx context.Context) error {
 func (r *Replacement) restoration() (*Entry, error) {
 	definition, err := Definition(r.entry.Old)
 	return &Entry{Old: r.entry.Old, New: definition, Declared: &unstructured.Unstructured{Object: map[string]any{}}, Manager: restoreManager, Shared: true}, err
-}
-
-// recognize sets arrival if live is an object that we created, and whose reply was lost. Marks can
-// be copied, so the caller still has to compare it with the manifest.
-func (r *Replacement) recognize(live *unstructured.Unstructured, step v1alpha1.Step) error {
-	table, err := ownership.Of(live)
-	if err != nil {
-		return err
-	}
-	for _, entry := range []*Entry{r.newer, &r.entry} {
-		if entry != nil && !table.Fields(ownership.Entries(entry.Manager)...).Empty() &&
-			(entry.Shared || live.GetAnnotations()[v1alpha1.AnnotationRevision] == entry.Revision) {
-			r.arrival = &arrival{object: live, entry: entry}
-			return nil
-		}
-	}
-	if step != v1alpha1.StepRestoring {
-		return nil
-	}
-	entry, err := r.restoration()
-	// Once its fields are handed back, only the content tells a restored object from a newcomer.
-	if err == nil && (!table.Fields(ownership.Entries(restoreManager)...).Empty() || covers(live.Object, entry.New.Object)) {
-		r.arrival = &arrival{object: live, entry: entry}
-	}
-	return err
 }
 
 func (r *Replacement) finish(ctx context.Context, startedAt time.Time) (Progress, error) {

@@ -19,25 +19,30 @@ func (r *Replacement) Steer(client *tenant.Client, target *Target) {
 	defer r.mu.Unlock()
 	r.client = client
 	if client == nil || target == nil || target.Revision == r.entry.Revision {
-		r.newer = nil
+		r.newer, r.lastResort = nil, nil
 		return
 	}
-	if r.newer == nil || r.newer.Revision != target.Revision {
-		r.newer = harmlessSuccessor(client, target, r.entry.Old)
+	if edited := cmp.Or(r.newer, r.lastResort); edited != nil && edited.Revision == target.Revision {
+		return
+	}
+	r.newer, r.lastResort = nil, nil
+	switch entry, err := entryFor(client, target, r.entry.Old); {
+	case err != nil:
+		// A manifest that cannot even be built on is one that is not accepted.
+	case r.costsMore(&entry):
+		r.lastResort = &entry
+	default:
+		r.newer = &entry
 	}
 }
 
-// harmlessSuccessor returns nil for a manifest that cannot be built on, or that would cost data: no
-// approval stands for it. It is then decided like any other edit, once the rehearsed object is there.
-func harmlessSuccessor(client *tenant.Client, target *Target, old *unstructured.Unstructured) *Entry {
-	entry, err := entryFor(client, target, old)
-	if err != nil {
-		return nil
+// costsMore reports whether an edit destroys data that the rehearsed object keeps. No approval stands for that.
+func (r *Replacement) costsMore(edited *Entry) bool {
+	loses := func(old, next *unstructured.Unstructured) bool {
+		loss, err := kinds.Forfeit(old, next)
+		return loss != "" || err != nil
 	}
-	if loss, err := kinds.Forfeit(old, entry.New); loss != "" || err != nil {
-		return nil
-	}
-	return &entry
+	return loses(r.entry.Old, edited.New) && (!loses(r.entry.Old, r.entry.New) || loses(r.entry.New, edited.New))
 }
 
 // Objects returns the objects whose values may appear in the replacement's errors.

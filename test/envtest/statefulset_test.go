@@ -235,20 +235,3 @@ func TestRestoredStatefulSetKeepsItsPodsAndClaims(t *testing.T) {
 	database.expectUndisturbed()
 	h.waitClaimSize("1Gi", databaseClaims...)
 }
-
-func TestEditDuringTheWaitCostsNoClaimWithoutApproval(t *testing.T) {
-	h := newHarness(t)
-	h.provideStorage(true, databaseClaims...)
-	fs := h.sync("", h.merged(databaseSet("1Gi"), deleteClaims))
-	database := h.waitDatabase()
-	release := h.hold("StatefulSet", "db")
-	fs.setManifests(h.merged(databaseSet("2Gi"), deleteClaims))
-	h.waitTerminating("StatefulSet", "db")
-
-	fs.setManifests(h.merged(h.merged(databaseSet("3Gi"), deleteClaims), "spec: {replicas: 1}"))
-	fs.requestSync()
-	release()
-
-	h.Expect(fs.waitReason(v1alpha1.ReasonAwaitingApproval)).To(ContainSubstring("1 of its 2 replicas"))
-	database.expectUndisturbed()
-}

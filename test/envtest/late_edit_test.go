@@ -1,0 +1,89 @@
+package envtest
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+)
+
+// scaledDatabase loses the claims of the replicas that it drops.
+func (h *harness) scaledDatabase(size string, replicas int) string {
+	return h.merged(h.merged(databaseSet(size), deleteClaims), fmt.Sprintf("spec: {replicas: %d}", replicas))
+}
+
+// startHeldDatabase starts the recreate of a running database of two replicas, which waits for release.
+func (h *harness) startHeldDatabase(replicas int) (fs *forceSync, database runningDatabase, release func()) {
+	h.t.Helper()
+	h.provideStorage(true, databaseClaims...)
+	fs = h.sync("", h.scaledDatabase("1Gi", 2))
+	database, release = h.waitDatabase(), h.hold("StatefulSet", "db")
+	if fs.setManifests(h.scaledDatabase("2Gi", replicas)); replicas < 2 {
+		fs.approve("StatefulSet", "db")
+	}
+	h.waitTerminating("StatefulSet", "db")
+	return fs, database, release
+}
+
+func TestLateEditThatCostsClaimsNeedsApproval(t *testing.T) {
+	h := newHarness(t)
+	fs, database, release := h.startHeldDatabase(2)
+
+	fs.setManifests(h.scaledDatabase("3Gi", 1))
+	fs.requestSync()
+	release()
+
+	h.Expect(fs.waitReason(v1alpha1.ReasonAwaitingApproval)).To(ContainSubstring("1 of its 2 replicas"))
+	database.expectUndisturbed()
+}
+
+func TestLateEditThatSavesAClaimIsHeeded(t *testing.T) {
+	h := newHarness(t)
+	fs, _, release := h.startHeldDatabase(0)
+	create := h.pauseAfter(isTargetPatch, onResource("statefulsets"))
+
+	fs.setManifests(h.scaledDatabase("2Gi", 1))
+	fs.requestSync()
+	release()
+
+	create.wait()
+	h.Expect(h.field("StatefulSet", "db", ".spec.replicas")).To(Equal("1"))
+	create.release()
+}
+
+func TestLateEditThatCostsClaimsStillBringsBackAMissingObject(t *testing.T) {
+	h := newHarness(t)
+	fs, _, release := h.startHeldDatabase(2)
+	h.deny("CREATE", "statefulsets", "object.spec.replicas > 1")
+	release()
+	fs.waitReason(v1alpha1.ReasonDenied)
+
+	fs.setManifests(h.scaledDatabase("2Gi", 1))
+
+	fs.waitReady()
+	h.Expect(h.field("StatefulSet", "db", ".spec.replicas")).To(Equal("1"))
+}
+
+func TestLateEditCreatedBeforeACrashIsNoNewcomer(t *testing.T) {
+	h := newHarness(t)
+	fs := h.syncFrozen("")
+	h.editAs("other", "ConfigMap", "app", "metadata: {labels: {team: theirs}}")
+	release := fs.startHeld()
+	fs.setValue("three")
+	fs.requestSync()
+	create := h.pauseAfter(isTargetPatch)
+	release()
+	create.wait()
+	third := h.uid("ConfigMap", "app")
+
+	h.operator.crash()
+	fs.setValue("four")
+	h.startOperator()
+
+	fs.waitReady()
+	h.Expect(h.field("ConfigMap", "app", ".data.key")).To(Equal("four"))
+	h.Expect(h.fieldOwners("ConfigMap", "app", "f:metadata", "f:labels", "f:team")).To(ConsistOf("other"))
+	h.expectDeleted(fs.old, third)
+}
