@@ -17,28 +17,30 @@ var spareWorkers = semaphore.NewWeighted(64)
 
 // each does work for several items at once. An error becomes the item's state.
 func (p *pass) each(items []*item, work func(*item) error) {
-	p.share(items, ownWorkers, work)
+	p.share(items, 0, work)
 }
 
 // eachWidely is each for rehearsals: it adds the spare workers that are free.
 func (p *pass) eachWidely(items []*item, work func(*item) error) {
-	workers := ownWorkers
-	for workers < len(items) && spareWorkers.TryAcquire(1) {
-		workers++
+	borrowed := 0
+	for ownWorkers+borrowed < len(items) && spareWorkers.TryAcquire(1) {
+		borrowed++
 	}
-	defer spareWorkers.Release(int64(workers - ownWorkers))
-	p.share(items, workers, work)
+	p.share(items, borrowed, work)
 }
 
-func (p *pass) share(items []*item, workers int, work func(*item) error) {
+func (p *pass) share(items []*item, borrowed int, work func(*item) error) {
 	queue := make(chan *item, len(items))
 	for _, it := range items {
 		queue <- it
 	}
 	close(queue)
 	var group sync.WaitGroup
-	for range min(workers, len(items)) {
+	for worker := range min(ownWorkers+borrowed, len(items)) {
 		group.Go(func() {
+			if worker < borrowed {
+				defer spareWorkers.Release(1)
+			}
 			for it := range queue {
 				p.workOn(it, work)
 			}
