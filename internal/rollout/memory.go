@@ -55,13 +55,20 @@ func (m *Memory) begin(fs *v1alpha1.ForceSync) (thorough bool) {
 		return false
 	}
 	m.generation, m.requestedAt, m.thoroughAt = fs.Generation, requestedAt, time.Now()
-	for _, memo := range m.objects {
-		memo.seen.resourceVersion, memo.queued = "", ""
-		if asked {
-			memo.trouble, memo.fight, m.trouble = streak{}, fight{}, streak{}
+	m.forgetVerdicts()
+	if asked {
+		m.trouble = streak{}
+		for _, memo := range m.objects {
+			memo.trouble, memo.fight = streak{}, fight{}
 		}
 	}
 	return true
+}
+
+func (m *Memory) forgetVerdicts() {
+	for _, memo := range m.objects {
+		memo.seen.resourceVersion, memo.queued = "", ""
+	}
 }
 
 // NextThoroughIn returns the time left of the ForceSync's interval.

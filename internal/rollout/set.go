@@ -54,6 +54,8 @@ func (p *pass) loadSet(ctx context.Context) (*set, error) {
 				return nil, err
 			}
 			known.sourceVersions = versions
+			// A manifest's annotations can change what is to be done without changing its revision.
+			p.Memory.forgetVerdicts()
 		}
 	}
 	p.Memory.set, p.report.SourceRevision = known, known.sourceRevision

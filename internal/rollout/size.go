@@ -12,6 +12,7 @@ const (
 	// recordBytes is a record without its names, and replacementBytes what a replacement adds.
 	recordBytes      = 290
 	replacementBytes = 260
+	leftoverBytes    = 130
 	allMessageBytes  = 256 << 10
 )
 
@@ -35,12 +36,26 @@ func (p *pass) statusRoom() int {
 }
 
 func (p *pass) refuseOversizedStatus(members []*member) error {
-	room := p.statusRoom() - replacementBytes
-	for _, m := range members {
-		room -= recordSize(m.ref)
+	if p.preview != nil {
+		return nil
 	}
-	if room < 0 && p.preview == nil {
+	room, unrecorded := p.statusRoom()-replacementBytes, map[key]bool{}
+	for _, m := range members {
+		room, unrecorded[m.key] = room-recordSize(m.ref), true
+	}
+	if room < 0 {
 		return refusal.New(v1alpha1.ReasonTooLarge, "The ForceSync and its status would not fit in etcd. Move manifests to spec.manifestsFrom, or split it.")
+	}
+	for _, record := range p.ForceSync.Status.Objects {
+		// What has left keeps its record until it is pruned, which is after the members are synced.
+		if !unrecorded[keyOf(&record)] && p.spec.Prune {
+			room -= recordSize(record.ObjectReference)
+		}
+		delete(unrecorded, keyOf(&record))
+	}
+	if room < 0 && len(unrecorded) > 0 {
+		return refusal.New(v1alpha1.ReasonTooLarge,
+			"The status has no room for the new objects beside those that wait to be pruned. Add and remove fewer objects in one edit.")
 	}
 	return nil
 }
@@ -48,7 +63,7 @@ func (p *pass) refuseOversizedStatus(members []*member) error {
 func (p *pass) spareRoom() int {
 	room := p.statusRoom()
 	for _, it := range p.items {
-		room -= recordSize(it.ref())
+		room -= recordSize(it.ref()) + leftoverBytes*len(it.record.Leftovers)
 	}
 	return room
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
 func frozenConfigMaps(prefix string, count int, value string) []string {
@@ -45,4 +47,21 @@ func TestUnansweredRehearsalsOfOneForceSyncDoNotStopAnother(t *testing.T) {
 	h.syncNamed("free", "", frozenConfigMaps("free", 20, "one")...).waitReady()
 
 	h.expectNone(isTargetWrite, ofStuck)
+}
+
+func TestRenameThatTheStatusCannotHoldIsRefused(t *testing.T) {
+	h := newHarness(t)
+	named := func(prefix string) sourceKeys {
+		return sourceKeys{"all.yaml": joinDocuments(frozenConfigMaps(strings.Repeat(prefix, 240), 50, "x")...)}
+	}
+	h.putSource(named("a"))
+	// These leave the status room for one set of records, but not for two.
+	ballast := strings.Repeat("x", 716_000)
+	fs := h.sync("{prune: true, "+fromSource+"}", plainConfigMap("first", ballast), plainConfigMap("second", ballast))
+	fs.waitReady()
+
+	h.putSource(named("b"))
+
+	h.Expect(fs.waitReason(v1alpha1.ReasonTooLarge)).To(ContainSubstring("fewer objects in one edit"))
+	h.expectDeleted()
 }

@@ -133,3 +133,19 @@ func TestStrategyAnnotationOverridesTheSpec(t *testing.T) {
 		})
 	}
 }
+
+func TestStrategyAnnotationInASourceTakesEffectAtOnce(t *testing.T) {
+	h := newHarness(t)
+	withStrategy := func(strategy string) sourceKeys {
+		return sourceKeys{"app.yaml": h.annotated(plainConfigMap("app", "one"), v1alpha1.AnnotationStrategy, strategy)}
+	}
+	h.putSource(withStrategy("Apply"))
+	fs := h.sync(fromSource)
+	fs.waitReady()
+	h.edit("ConfigMap", "app", "data: {stray: x}")
+	fs.requestSync()
+
+	h.putSource(withStrategy("Replace"))
+
+	h.waitField("ConfigMap", "app", ".data.stray", "")
+}
