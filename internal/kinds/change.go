@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
 // Change is a delete under review.
@@ -25,12 +27,12 @@ type Change struct {
 
 	// Propagation is empty under Auto, until Review chooses.
 	Propagation metav1.DeletionPropagation
+	// Retiring are the orphans that New does not adopt, and that have to be deleted.
+	Retiring []v1alpha1.Leftover
 	Findings
 
 	// orphans are the dependents that are looked after once New exists.
 	orphans []*unstructured.Unstructured
-	// collected are the objects whose dependents go with them: Old, or the orphans that New does not adopt.
-	collected []types.UID
 }
 
 // Findings are clauses for a message about a delete.
@@ -63,7 +65,7 @@ func (c *Change) Review(ctx context.Context) error {
 		if err := kind.Handover(ctx, c); err != nil {
 			return err
 		}
-		if err := c.rehearseRetirement(ctx); err != nil {
+		if err := c.findRetiring(); err != nil {
 			return err
 		}
 	}
@@ -103,10 +105,7 @@ func (c *Change) foreignFinalizers() []string {
 }
 
 func (c *Change) findOwnedClaims(ctx context.Context) error {
-	if c.Propagation != metav1.DeletePropagationOrphan {
-		c.collected = append(c.collected, c.Old.GetUID())
-	}
-	if len(c.collected) == 0 {
+	if c.Propagation == metav1.DeletePropagationOrphan && len(c.Retiring) == 0 {
 		return nil
 	}
 	claims, err := listed[corev1.PersistentVolumeClaim](ctx, c.Survey, "v1", "PersistentVolumeClaim", c.Old.GetNamespace())
@@ -139,11 +138,12 @@ func isEphemeral(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 func (c *Change) isCollected(ctx context.Context, namespace string, owners []metav1.OwnerReference, seen map[types.UID]bool) (bool, error) {
-	if slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return slices.Contains(c.collected, owner.UID) }) {
+	if slices.ContainsFunc(owners, c.deletes) {
 		return true, nil
 	}
 	for _, reference := range owners {
-		if seen[reference.UID] {
+		// A leftover reaches a claim only through a Pod. Other owners, which the tenant may be unable to read, do not matter then.
+		if seen[reference.UID] || c.Propagation == metav1.DeletePropagationOrphan && reference.Kind != "Pod" {
 			continue
 		}
 		seen[reference.UID] = true
@@ -159,4 +159,10 @@ func (c *Change) isCollected(ctx context.Context, namespace string, owners []met
 		}
 	}
 	return false, nil
+}
+
+// deletes reports whether an owner is deleted together with its dependents.
+func (c *Change) deletes(owner metav1.OwnerReference) bool {
+	return owner.UID == c.Old.GetUID() && c.Propagation != metav1.DeletePropagationOrphan ||
+		slices.ContainsFunc(c.Retiring, func(orphan v1alpha1.Leftover) bool { return orphan.UID == owner.UID })
 }

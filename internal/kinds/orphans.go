@@ -5,7 +5,8 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -83,27 +84,32 @@ func (c *Change) Orphans() []v1alpha1.Leftover {
 	return names
 }
 
-// rehearseRetirement finds the orphans that New will not adopt, and shows that they can be deleted:
-// otherwise the handover could never end.
-func (c *Change) rehearseRetirement(ctx context.Context) error {
+func (c *Change) findRetiring() error {
 	for _, orphan := range c.orphans {
-		name := leftover(orphan)
 		fate, err := Of(c.New).Judge(c.New, orphan)
 		if err != nil {
 			return err
 		}
-		if fate == Adopted || MayStayBehind(name) {
-			continue
-		}
-		c.collected = append(c.collected, name.UID)
-		_, err = c.Survey.Client.Delete(ctx, OrphanRef(c.Old.GetNamespace(), name),
-			tenant.Deletion{UID: name.UID, Propagation: metav1.DeletePropagationBackground, DryRun: true})
-		// It may have gone since the list.
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			return err
+		if name := leftover(orphan); fate != Adopted && !MayStayBehind(name) {
+			c.Retiring = append(c.Retiring, name)
 		}
 	}
 	return nil
+}
+
+// Disowns reports whether next could not adopt the Pods that the workload old makes.
+func Disowns(old, next *unstructured.Unstructured) bool {
+	// A StatefulSet has all the fields that decide it, for every workload.
+	before, after, err := decodeBoth[appsv1.StatefulSet](old, next)
+	if err != nil {
+		return true
+	}
+	if selector, err := selectorOf(next); err != nil || !selector.Matches(labels.Set(before.Spec.Template.Labels)) {
+		return true
+	}
+	return before.Spec.ServiceName != after.Spec.ServiceName || slices.ContainsFunc(after.Spec.VolumeClaimTemplates, func(added corev1.PersistentVolumeClaim) bool {
+		return !slices.ContainsFunc(before.Spec.VolumeClaimTemplates, func(had corev1.PersistentVolumeClaim) bool { return had.Name == added.Name })
+	})
 }
 
 // MayStayBehind reports whether an orphan runs nothing, so that a refusal to delete it can be

@@ -1,6 +1,10 @@
 package replace
 
 import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -10,12 +14,12 @@ import (
 
 // recognize sets arrival if live is an object that we created, and whose reply was lost. Marks can
 // be copied, so the caller still has to compare it with the manifest.
-func (r *Replacement) recognize(live *unstructured.Unstructured, step v1alpha1.Step) error {
+func (r *Replacement) recognize(live *unstructured.Unstructured, step v1alpha1.Step, startedAt time.Time) error {
 	table, err := ownership.Of(live)
 	if err != nil {
 		return err
 	}
-	for _, entry := range []*Entry{r.newer, r.lastResort, &r.entry, r.forgottenEdit(live, table)} {
+	for _, entry := range []*Entry{r.newer, r.lastResort, &r.entry, r.forgottenEdit(live, table, startedAt)} {
 		if entry != nil && !table.Fields(ownership.Entries(entry.Manager)...).Empty() &&
 			(entry.Shared || live.GetAnnotations()[v1alpha1.AnnotationRevision] == entry.Revision) {
 			r.arrival = &arrival{object: live, entry: entry}
@@ -35,11 +39,14 @@ func (r *Replacement) recognize(live *unstructured.Unstructured, step v1alpha1.S
 
 // forgottenEdit returns the entry that live was created from, if that was an edit made during the
 // wait and changed again since. The journal never held it, so only our marks tell.
-func (r *Replacement) forgottenEdit(live *unstructured.Unstructured, table ownership.Table) *Entry {
+func (r *Replacement) forgottenEdit(live *unstructured.Unstructured, table ownership.Table, startedAt time.Time) *Entry {
 	entry, ours := r.entry, table.Fields(ownership.Applier(r.entry.Manager))
 	entry.Revision = live.GetAnnotations()[v1alpha1.AnnotationRevision]
-	// A backup of the old object has our marks too, with the old revision.
-	if entry.Shared || !ours.Has(ownerMarkPath) || !ownership.Same(live, entry.New, ownerMarkPath) ||
+	// A restored backup has our marks too, but they were written before the delete.
+	written := slices.ContainsFunc(live.GetManagedFields(), func(fields metav1.ManagedFieldsEntry) bool {
+		return fields.Manager == entry.Manager && fields.Time != nil && !fields.Time.Time.Before(startedAt)
+	})
+	if entry.Shared || !written || !ours.Has(ownerMarkPath) || !ownership.Same(live, entry.New, ownerMarkPath) ||
 		entry.Revision == entry.Old.GetAnnotations()[v1alpha1.AnnotationRevision] {
 		return nil
 	}

@@ -33,6 +33,8 @@ type Rehearsal struct {
 	kinds.Findings
 
 	deletion tenant.Deletion
+	// unrehearsed are the leftovers after the first.
+	unrehearsed []v1alpha1.Leftover
 }
 
 // Rehearse plans the replacement of entry.Old by entry.New, or says why it must not be started.
@@ -68,13 +70,17 @@ func Rehearse(ctx context.Context, survey *kinds.Survey, entry Entry, force Forc
 	if err := rehearseUpdate(ctx, survey.Client, entry); err != nil {
 		return Plan{}, err
 	}
+	first := min(1, len(change.Retiring))
+	if err := rehearseLeftovers(ctx, survey.Client, entry.Old.GetNamespace(), change.Retiring[:first]); err != nil {
+		return Plan{}, err
+	}
 
 	if grace := force.GracePeriodSeconds; grace != nil && *grace == 0 {
 		change.Cautions = append(change.Cautions, "gracePeriodSeconds is 0, so containers may keep running after the object is gone")
 	}
 	entry.New, entry.Orphans = change.New, change.Orphans()
 	entry.Orphaned = force.Propagation == "" && change.Propagation == metav1.DeletePropagationOrphan && kinds.Of(entry.Old).Judge != nil
-	rehearsal := &Rehearsal{Entry: entry, Fields: fields, Findings: change.Findings, deletion: deletion}
+	rehearsal := &Rehearsal{Entry: entry, Fields: fields, Findings: change.Findings, deletion: deletion, unrehearsed: change.Retiring[first:]}
 	return Plan{Action: v1alpha1.ActionRecreate, Result: entry.New, Warnings: warnings, Recreate: rehearsal}, nil
 }
 
@@ -108,6 +114,23 @@ func RehearseDelete(ctx context.Context, client *tenant.Client, live *unstructur
 	deletion.DryRun = true
 	_, err := client.Delete(ctx, tenant.RefOf(live), deletion)
 	return err
+}
+
+// RehearseOtherLeftovers completes the rehearsal of a replacement that is about to start.
+func (r *Rehearsal) RehearseOtherLeftovers(ctx context.Context, client *tenant.Client) error {
+	return rehearseLeftovers(ctx, client, r.Entry.Old.GetNamespace(), r.unrehearsed)
+}
+
+// rehearseLeftovers shows that the handover can end.
+func rehearseLeftovers(ctx context.Context, client *tenant.Client, namespace string, leftovers []v1alpha1.Leftover) error {
+	for _, leftover := range leftovers {
+		deletion := tenant.Deletion{UID: leftover.UID, Propagation: metav1.DeletePropagationBackground, DryRun: true}
+		// It may have gone since it was listed.
+		if _, err := client.Delete(ctx, kinds.OrphanRef(namespace, leftover), deletion); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 // rehearseUpdate finds a policy that has frozen the object. Validation answers before policies

@@ -36,7 +36,7 @@ type Replacement struct {
 	mu     sync.Mutex
 	client *tenant.Client
 	entry  Entry
-	// newer is the manifest as edited during the wait. One that would cost data is the lastResort
+	// newer is the manifest as edited during the wait. One that would cost claims or Pods is the lastResort
 	// instead, for when neither the rehearsed object nor the old one is accepted.
 	newer, lastResort *Entry
 
@@ -132,7 +132,7 @@ func (r *Replacement) Advance(ctx context.Context, step v1alpha1.Step, startedAt
 			return progress, err
 		}
 	case live.GetUID() != r.entry.Old.GetUID():
-		if err := r.recognize(live, step); r.arrival == nil {
+		if err := r.recognize(live, step, startedAt); r.arrival == nil {
 			return Progress{Outcome: v1alpha1.OutcomeContested, Live: live, Leftovers: r.entry.Orphans}, err
 		}
 	case live.GetDeletionTimestamp() == nil:

@@ -36,8 +36,12 @@ func (r *Replacement) Steer(client *tenant.Client, target *Target) {
 	}
 }
 
-// costsMore reports whether an edit destroys data that the rehearsed object keeps. No approval stands for that.
+// costsMore reports whether an edit gives up claims or Pods that the rehearsed object keeps. No
+// review and no approval stands for that.
 func (r *Replacement) costsMore(edited *Entry) bool {
+	if r.entry.Orphaned && kinds.Disowns(r.entry.Old, edited.New) && !kinds.Disowns(r.entry.Old, r.entry.New) {
+		return true
+	}
 	loses := func(old, next *unstructured.Unstructured) bool {
 		loss, err := kinds.Forfeit(old, next)
 		return loss != "" || err != nil
@@ -49,6 +53,9 @@ func (r *Replacement) costsMore(edited *Entry) bool {
 func (r *Replacement) Objects() []*unstructured.Unstructured {
 	return []*unstructured.Unstructured{r.entry.Old, r.entry.New}
 }
+
+// Old returns the object as it was before the delete.
+func (r *Replacement) Old() *unstructured.Unstructured { return r.entry.Old }
 
 // Next returns the object that a create tries first, and its revision.
 func (r *Replacement) Next() (*unstructured.Unstructured, string) {

@@ -72,7 +72,12 @@ func (p *pass) syncStage(ctx context.Context, stage []*item, allowed access) {
 	p.readTogether(ctx, open)
 	survey := p.survey(open...)
 	p.eachWidely(open, func(it *item) error { return p.examine(ctx, survey, it, allowed) })
-	p.refuseOverruns(ctx, survey, open)
+	if !slices.ContainsFunc(open, (*item).stopsStage) {
+		// These can be thousands, which a stage that is held would try again on every pass.
+		p.each(where(open, func(it *item) bool { return it.state == Pending && it.plan.Recreate != nil }), func(it *item) error {
+			return it.plan.Recreate.RehearseOtherLeftovers(ctx, p.Client)
+		})
+	}
 
 	changes := where(open, func(it *item) bool { return it.state == Pending && it.plan.Action != "" })
 	if at := slices.IndexFunc(open, (*item).stopsStage); at >= 0 {

@@ -11,7 +11,10 @@ import (
 
 // carryOut writes the rehearsed changes of one stage.
 func (p *pass) carryOut(ctx context.Context, changes []*item) {
-	changes = p.commit(ctx, p.takeTurns(changes))
+	if len(changes) == 0 {
+		return
+	}
+	changes = p.commit(ctx, p.withinQuotas(ctx, p.takeTurns(changes)))
 	survey := p.survey()
 	p.each(changes, func(it *item) error {
 		if err := p.confirm(); err != nil {

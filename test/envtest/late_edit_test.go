@@ -3,8 +3,10 @@ package envtest
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
@@ -86,4 +88,45 @@ func TestLateEditCreatedBeforeACrashIsNoNewcomer(t *testing.T) {
 	h.Expect(h.field("ConfigMap", "app", ".data.key")).To(Equal("four"))
 	h.Expect(h.fieldOwners("ConfigMap", "app", "f:metadata", "f:labels", "f:team")).To(ConsistOf("other"))
 	h.expectDeleted(fs.old, third)
+}
+
+func TestLateSelectorThatDisownsThePodsIsReviewed(t *testing.T) {
+	h := newHarness(t)
+	web := h.startServing("Deployment", "", h.twoReplicas("Deployment", "old"))
+	h.addClaimOwnedBy("Pod", h.pods("app=old")[0].Name)
+	release := h.hold("Deployment", "web")
+	web.setManifests(h.merged(h.twoReplicas("Deployment", "old"), selectTier))
+	h.waitTerminating("Deployment", "web")
+
+	web.setManifests(h.twoReplicas("Deployment", "new"))
+	web.requestSync()
+	release()
+
+	h.Expect(web.waitReason(v1alpha1.ReasonAwaitingApproval)).To(ContainSubstring("the claims results"))
+	h.expectDeleted(web.old)
+}
+
+func TestRestoredBackupIsNotTakenForALateEdit(t *testing.T) {
+	h := newHarness(t)
+	fs := h.syncFrozen("")
+	backup := h.get("ConfigMap", "app")
+	fs.recreateWith("ConfigMap", "app", frozenConfigMap("app", "later"))
+	fs.waitReady()
+	second := h.uid("ConfigMap", "app")
+	release := fs.startHeld()
+	h.operator.crash()
+	release()
+	h.waitGone("ConfigMap", "app")
+
+	owners := backup.GetManagedFields()
+	owners[0].Time = new(metav1.NewTime(owners[0].Time.Add(-time.Hour)))
+	backup.SetResourceVersion("")
+	h.must(h.client.Create(h.ctx, backup))
+	// A create would give the fields to its own manager, so backup tools write the owners afterwards.
+	backup.SetManagedFields(owners)
+	h.must(h.client.Update(h.ctx, backup))
+	h.startOperator()
+
+	fs.waitReason(v1alpha1.ReasonContested)
+	h.expectDeleted(fs.old, second)
 }

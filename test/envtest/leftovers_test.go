@@ -63,12 +63,42 @@ func TestPolicyThatKeepsRevisionsDoesNotStopTheHandover(t *testing.T) {
 	web.complete()
 }
 
+func (h *harness) addClaimOwnedBy(kind, name string) {
+	h.t.Helper()
+	owner := h.get(kind, name)
+	h.apply("app", h.merged(claimTemplate("results", "1Gi"), fmt.Sprintf(
+		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s}]}}",
+		owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.GetUID())))
+}
+
+func TestClaimOfAnUnreadableOwnerHoldsNoHandover(t *testing.T) {
+	h := newHarness(t, asNamespaceAdmin())
+	h.addClaimOwnedBy("ClusterRole", "view")
+	web := h.startServing("Deployment", "", h.twoReplicas("Deployment", "old"))
+
+	web.setManifests(h.twoReplicas("Deployment", "new"))
+
+	web.waitLeftovers()
+}
+
+func TestHeldRecreateRehearsesOneLeftoverAlone(t *testing.T) {
+	h := newHarness(t)
+	web := h.startServing("ReplicaSet", "force: {approval: Manual}", h.twoReplicas("ReplicaSet", "old"))
+	pods := h.pods("app=old")
+
+	web.setManifests(h.twoReplicas("ReplicaSet", "new"))
+	web.waitReason(v1alpha1.ReasonAwaitingApproval)
+	h.Expect(h.requests(isDryRun, onResource("pods"))).To(HaveEach(HaveField("Name", pods[0].Name)))
+
+	web.approve("ReplicaSet", "web")
+	web.waitLeftovers()
+	h.Expect(h.requests(isDryRun, onName(pods[1].Name))).NotTo(BeEmpty())
+}
+
 func TestClaimThatWouldGoWithALeftoverNeedsApproval(t *testing.T) {
 	h := newHarness(t)
 	web := h.startServing("Deployment", "", h.twoReplicas("Deployment", "old"))
-	pod := h.pods("app=old")[0]
-	h.apply("app", h.merged(claimTemplate("results", "1Gi"), fmt.Sprintf(
-		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: %s, uid: %s}]}}", pod.Name, pod.UID)))
+	h.addClaimOwnedBy("Pod", h.pods("app=old")[0].Name)
 
 	web.setManifests(h.twoReplicas("Deployment", "new"))
 	h.Expect(web.waitReason(v1alpha1.ReasonAwaitingApproval)).To(ContainSubstring("the claims results"))

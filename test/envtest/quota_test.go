@@ -2,6 +2,7 @@ package envtest
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -18,6 +19,7 @@ func podsWithCPU(millicores ...int) []string {
 	return manifests
 }
 
+// A quota's recount can briefly miss a new object, so these tests check what the operator sends, and not what the quota refuses.
 func (h *harness) syncUnderQuota(hard string, manifests []string) *forceSync {
 	h.t.Helper()
 	h.apply("admin", quotaOf("room", "hard: {"+hard+"}"))
@@ -27,38 +29,64 @@ func (h *harness) syncUnderQuota(hard string, manifests []string) *forceSync {
 	return fs
 }
 
-func TestChangesThatOverrunAQuotaTogetherDeleteNothing(t *testing.T) {
-	t.Parallel()
-	for name, c := range map[string]struct {
-		hard, total   string
-		before, after []string
-	}{
-		"recreates that grow":       {"requests.cpu: 400m", "600m of 400m", podsWithCPU(100, 100, 100), podsWithCPU(200, 200, 200)},
-		"a recreate beside creates": {`configmaps: "2"`, "3 of 2", frozenConfigMaps("app", 1, "one"), frozenConfigMaps("app", 3, "two")},
-	} {
-		t.Run(name, func(t *testing.T) {
-			h := newHarness(t)
-			fs := h.syncUnderQuota(c.hard, c.before)
-			edited := fromNow()
-
-			fs.setManifests(c.after...)
-
-			h.Expect(fs.waitReason(v1alpha1.ReasonDenied)).To(containAll("quota room", c.total))
-			h.Expect(h.requests(isTargetWrite, edited)).To(BeEmpty())
-
-			h.edit("ResourceQuota", "room", `spec: {hard: {requests.cpu: 600m, configmaps: "3"}}`)
-			fs.waitReady()
-		})
-	}
-}
-
-func TestChangesThatFitAQuotaOnceAnotherShrinksGoAhead(t *testing.T) {
+func TestRecreatesThatOverrunAQuotaTogetherLoseNothing(t *testing.T) {
 	h := newHarness(t)
-	fs := h.syncUnderQuota("requests.cpu: 600m", podsWithCPU(300, 100, 100))
+	fs := h.syncUnderQuota("requests.cpu: 400m", podsWithCPU(100, 100, 100))
+	first, create := h.uid("Pod", "app0"), h.pauseBefore(isTargetPatch, onName("app0"))
 
 	fs.setManifests(podsWithCPU(200, 200, 200)...)
 
+	create.wait()
+	h.expectDeleted(first)
+
+	h.edit("ResourceQuota", "room", "spec: {hard: {requests.cpu: 600m}}")
+	create.release()
 	fs.waitReady()
-	h.Expect(h.deletedUIDs()).To(HaveLen(3))
-	h.Expect(h.livingUIDs("Pod")).To(HaveLen(3))
+}
+
+func TestCreatesLeaveRoomForARecreateBesideThem(t *testing.T) {
+	h := newHarness(t)
+	fs := h.syncUnderQuota(`configmaps: "2"`, frozenConfigMaps("app", 1, "one"))
+	create := h.pauseBefore(isTargetPatch, onName("app0"))
+
+	fs.setManifests(frozenConfigMaps("app", 3, "two")...)
+
+	create.wait()
+	h.waitExists("ConfigMap", "app1")
+	h.Consistently(h.requests).WithArguments(requestFilter(isTargetWrite), onName("app2")).Should(BeEmpty())
+	create.release()
+	h.waitField("ConfigMap", "app0", ".data.key", "two")
+}
+
+func TestCreatesLeaveRoomForAReplacementUnderWay(t *testing.T) {
+	h := newHarness(t)
+	fs := h.syncUnderQuota("requests.cpu: 400m", podsWithCPU(100))
+	old, release := h.uid("Pod", "app0"), h.hold("Pod", "app0")
+	fs.setManifests(podsWithCPU(300)...)
+	h.waitTerminating("Pod", "app0")
+
+	fs.setManifests(podsWithCPU(300, 200)...)
+
+	fs.waitObject("Pod", "app1", "a wait for the quota", func(object v1alpha1.ObjectStatus) bool { return strings.Contains(object.Message, "quota room") })
+	h.Expect(h.exists("Pod", "app1")).To(BeFalse())
+	release()
+	h.waitNewUID("Pod", "app0", old)
+}
+
+func TestGrowthWaitsForTheShrinkThatMakesRoom(t *testing.T) {
+	h := newHarness(t)
+	fs := h.syncUnderQuota("requests.cpu: 600m", podsWithCPU(300, 100, 100))
+	shrinking, growing := h.uid("Pod", "app0"), h.uid("Pod", "app1")
+	shrink := h.pauseBefore(isTargetDelete, onName("app0"))
+
+	fs.setManifests(podsWithCPU(200, 200, 200)...)
+
+	shrink.wait()
+	h.waitNewUID("Pod", "app1", growing)
+	h.expectDeleted(growing)
+	last := h.uid("Pod", "app2")
+	shrink.release()
+
+	fs.waitReady()
+	h.expectDeleted(shrinking, growing, last)
 }
