@@ -15,7 +15,7 @@ type Budget struct {
 	Survey    *Survey
 	Namespace string
 
-	// granted are the changes that go ahead, and add to the use of something.
+	// granted are the changes that go ahead, and may add to the use of something.
 	granted []growth
 	// quotas have the first counted of those in their status.
 	quotas  []corev1.ResourceQuota
@@ -62,6 +62,8 @@ func (b *Budget) measure(old, next *unstructured.Unstructured) (change growth, g
 	if change.needed, _ = b.Survey.usage(next); old != nil {
 		change.freed, _ = b.Survey.usage(old)
 	}
+	// A Pod that asks for no more may still move into a quota's scope.
+	grows = next.GetKind() == "Pod"
 	for name, need := range change.needed {
 		grows = grows || need.Cmp(change.freed[name]) > 0
 	}

@@ -65,6 +65,13 @@ func (r *Replacement) Next() (*unstructured.Unstructured, string) {
 	return next.New, next.Revision
 }
 
+// LatestRevision is that of the manifest as last edited, even if a create would not try it first.
+func (r *Replacement) LatestRevision() string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return cmp.Or(r.newer, r.lastResort, &r.entry).Revision
+}
+
 // CallOff makes sure that the delete never lands: one whose reply was lost may still be on its way.
 // It reports false if it is too late.
 func (r *Replacement) CallOff(ctx context.Context, mark string) (bool, error) {

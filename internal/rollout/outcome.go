@@ -17,6 +17,7 @@ const historyLength = 10
 func (p *pass) conclude(it *item, progress replace.Progress) {
 	record, replacement := &it.record, it.record.Replacement
 	_, desired := it.memo.replacement.Next()
+	latest := it.memo.replacement.LatestRevision()
 	it.memo.replacement.Steer(nil, nil)
 	entry := v1alpha1.HistoryEntry{
 		ObjectReference: it.ref(), OldUID: replacement.OldUID, Fields: replacement.Fields,
@@ -41,7 +42,7 @@ func (p *pass) conclude(it *item, progress replace.Progress) {
 		it.stored = &v1alpha1.ObjectStatus{Reason: v1alpha1.ReasonRestored}
 	case v1alpha1.OutcomeContested:
 		// The revision's one delete is spent, and the newcomer is not ours until it has been updated.
-		record.UID, record.Revision, record.Fingerprint = "", desired, ""
+		record.UID, record.Revision, record.Fingerprint = "", latest, ""
 	case v1alpha1.OutcomeAbandoned:
 		record.Revision, record.Fingerprint = "", ""
 		p.note(it, v1alpha1.EventAbandoned, entry.OldUID, "not put back, because %s: %s.", whyAbandoned(progress.Cause), refusal.Cause(progress.Cause, it.redactor()))

@@ -1,10 +1,15 @@
 package rollout
 
-import "github.com/forcesync/forcesync/api/v1alpha1"
+import (
+	"context"
 
-// takeTurns returns the changes that can go now: one for each object, and as many recreates as there are slots.
-func (p *pass) takeTurns(changes []*item) []*item {
-	slots, busy := p.freeSlots(changes), p.beingReplaced()
+	"github.com/forcesync/forcesync/api/v1alpha1"
+)
+
+// takeTurns returns the changes that can go now: one for each object, as many recreates as there
+// are slots, and as much as the quotas have room for.
+func (p *pass) takeTurns(ctx context.Context, changes []*item) []*item {
+	slots, busy, budgets := p.freeSlots(changes), p.beingReplaced(), p.budgets()
 	return where(changes, func(it *item) bool {
 		// One that is taken up again has its slot.
 		needsSlot := it.plan.Recreate != nil && !it.underWay()
@@ -14,6 +19,8 @@ func (p *pass) takeTurns(changes []*item) []*item {
 			return false
 		case needsSlot && slots <= 0:
 			p.queue(it)
+			return false
+		case !p.fitsBudget(ctx, budgets[it.key.namespace], it):
 			return false
 		case needsSlot:
 			slots--

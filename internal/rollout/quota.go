@@ -7,9 +7,8 @@ import (
 	"github.com/forcesync/forcesync/internal/kinds"
 )
 
-// withinQuotas returns the changes that leave room for every replacement's create. The others wait,
-// and are rehearsed again.
-func (p *pass) withinQuotas(ctx context.Context, changes []*item) []*item {
+// budgets returns one for each namespace with a replacement, planned or under way.
+func (p *pass) budgets() map[string]*kinds.Budget {
 	survey, budgets := p.survey(), map[string]*kinds.Budget{}
 	for _, it := range p.items {
 		namespace, deleted := it.key.namespace, it.record.InFlight() && !it.undeleted && it.memo.replacement != nil
@@ -25,17 +24,20 @@ func (p *pass) withinQuotas(ctx context.Context, changes []*item) []*item {
 			budgets[namespace].Reserve(old, next)
 		}
 	}
-	return where(changes, func(it *item) bool {
-		budget := budgets[it.key.namespace]
-		if budget == nil {
-			return true
-		}
-		fullQuota, err := budget.Grant(ctx, it.live, it.plan.Result)
-		if err != nil {
-			p.fail(it, err)
-		} else if fullQuota != "" {
-			p.mark(it, v1alpha1.ReasonApplying, "waiting for other changes to finish, because the quota "+fullQuota+" has no room for all at once.")
-		}
-		return err == nil && fullQuota == ""
-	})
+	return budgets
+}
+
+// fitsBudget reports whether a change leaves room for every replacement's create. If not, it waits
+// and is rehearsed again.
+func (p *pass) fitsBudget(ctx context.Context, budget *kinds.Budget, it *item) bool {
+	if budget == nil {
+		return true
+	}
+	fullQuota, err := budget.Grant(ctx, it.live, it.plan.Result)
+	if err != nil {
+		p.fail(it, err)
+	} else if fullQuota != "" {
+		p.mark(it, v1alpha1.ReasonApplying, "waiting for other changes to finish, because the quota "+fullQuota+" has no room for all at once.")
+	}
+	return err == nil && fullQuota == ""
 }

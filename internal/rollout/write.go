@@ -14,7 +14,7 @@ func (p *pass) carryOut(ctx context.Context, changes []*item) {
 	if len(changes) == 0 {
 		return
 	}
-	changes = p.commit(ctx, p.withinQuotas(ctx, p.takeTurns(changes)))
+	changes = p.commit(ctx, p.takeTurns(ctx, changes))
 	survey := p.survey()
 	p.each(changes, func(it *item) error {
 		if err := p.confirm(); err != nil {

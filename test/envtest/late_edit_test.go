@@ -90,16 +90,37 @@ func TestLateEditCreatedBeforeACrashIsNoNewcomer(t *testing.T) {
 	h.expectDeleted(fs.old, third)
 }
 
-func TestLateSelectorThatDisownsThePodsIsReviewed(t *testing.T) {
-	h := newHarness(t)
-	web := h.startServing("Deployment", "", h.twoReplicas("Deployment", "old"))
-	h.addClaimOwnedBy("Pod", h.pods("app=old")[0].Name)
-	release := h.hold("Deployment", "web")
+// disownLate starts a recreate that adopts the Pods, and during its wait edits it into one that does not.
+func (h *harness) disownLate() (web handover, release func()) {
+	h.t.Helper()
+	web = h.startServing("Deployment", "", h.twoReplicas("Deployment", "old"))
+	release = h.hold("Deployment", "web")
 	web.setManifests(h.merged(h.twoReplicas("Deployment", "old"), selectTier))
 	h.waitTerminating("Deployment", "web")
-
 	web.setManifests(h.twoReplicas("Deployment", "new"))
 	web.requestSync()
+	return web, release
+}
+
+func TestNewcomerSurvivesALateEditThatWasPutOff(t *testing.T) {
+	h := newHarness(t)
+	web, release := h.disownLate()
+	h.operator.crash()
+	release()
+	h.waitGone("Deployment", "web")
+	h.apply("other", h.twoReplicas("Deployment", "theirs"))
+
+	h.startOperator()
+
+	web.waitReason(v1alpha1.ReasonContested)
+	h.Expect(h.requests(isTargetDelete, onResource("deployments"))).To(HaveLen(1))
+}
+
+func TestLateSelectorThatDisownsThePodsIsReviewed(t *testing.T) {
+	h := newHarness(t)
+	web, release := h.disownLate()
+	h.addClaimOwnedBy("Pod", h.pods("app=old")[0].Name)
+
 	release()
 
 	h.Expect(web.waitReason(v1alpha1.ReasonAwaitingApproval)).To(ContainSubstring("the claims results"))

@@ -90,3 +90,37 @@ func TestGrowthWaitsForTheShrinkThatMakesRoom(t *testing.T) {
 	fs.waitReady()
 	h.expectDeleted(shrinking, growing, last)
 }
+
+func TestWaitForAQuotaTakesNoSlot(t *testing.T) {
+	h := newHarness(t)
+	withJob := func(tag string, millicores ...int) []string {
+		return append(podsWithCPU(millicores...), h.merged(jobWithTag("report", tag), "spec: {suspend: true}"))
+	}
+	fs := h.syncUnderQuota("requests.cpu: 400m", withJob("1", 100, 100))
+	fs.edit("force: {maxInFlight: 2}")
+	job := h.uid("Job", "report")
+	h.hold("Pod", "app0")
+	fs.setManifests(withJob("1", 300, 100)...)
+	h.waitTerminating("Pod", "app0")
+
+	fs.setManifests(withJob("2", 300, 200)...)
+
+	h.waitNewUID("Job", "report", job)
+}
+
+func TestMoveIntoAQuotasScopeTakesItsTurn(t *testing.T) {
+	h := newHarness(t)
+	h.apply("admin", quotaOf("room", `hard: {pods: "1"}, scopes: [NotTerminating]`))
+	h.waitQuota("room")
+	pods := podsWithCPU(100, 100)
+	const deadline = "spec: {activeDeadlineSeconds: 999}"
+	fs := h.sync("readiness: Applied", h.merged(pods[0], deadline), h.merged(pods[1], deadline))
+	fs.waitReady()
+	first, create := h.uid("Pod", "app0"), h.pauseBefore(isTargetPatch, onName("app0"))
+
+	fs.setManifests(pods...)
+
+	create.wait()
+	h.expectDeleted(first)
+	create.release()
+}
