@@ -22,7 +22,8 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-// settlingTime is how long the server may take to act on a new role, account or namespace.
+// settlingTime is how long the server may take to act on a new role, account or namespace, or to
+// count a quota again.
 const settlingTime = 3 * time.Second
 
 // examine reads and rehearses. It leaves the item with a state, or Pending with a plan to carry out.
@@ -95,6 +96,7 @@ func (p *pass) awaitPrerequisite(it *item, err error) error {
 	problem := refusal.Explain(err, it.redactor())
 	_, defined := p.set.defined[it.key.kind]
 	it.aside = problem.Reason == v1alpha1.ReasonTargetNotFound
+	mayBeLag := defined && meta.IsNoMatchError(err) || problem.Reason == v1alpha1.ReasonDenied && (it.live == nil || it.memo.awaitsQuota)
 	switch {
 	case p.dryRun && it.live == nil && (defined && meta.IsNoMatchError(err) || p.plansToCreate(it, err)):
 		it.plan = replace.Plan{Action: v1alpha1.ActionCreate, Result: it.member.target.Manifest}
@@ -102,7 +104,7 @@ func (p *pass) awaitPrerequisite(it *item, err error) error {
 			it.plan.Action = v1alpha1.ActionUpdate
 		}
 		p.markPlanned(it, "It cannot be rehearsed until what it needs has been created.")
-	case !p.dryRun && (defined && meta.IsNoMatchError(err) || problem.Reason == v1alpha1.ReasonDenied && it.live == nil) && time.Since(p.Memory.lastCreateAt) < settlingTime:
+	case !p.dryRun && mayBeLag && time.Since(p.Memory.lastCreateAt) < settlingTime:
 		p.mark(it, v1alpha1.ReasonApplying, "waiting for the API server to act on the objects before it.")
 	default:
 		return problem

@@ -41,6 +41,8 @@ type memo struct {
 	fight    fight
 	// queued is the revision that has passed its rehearsal and waits for a slot.
 	queued string
+	// awaitsQuota means that the change was last put off for others at a quota.
+	awaitsQuota bool
 
 	replacement *replace.Replacement
 	journal     string

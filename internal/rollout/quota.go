@@ -30,13 +30,14 @@ func (p *pass) budgets() map[string]*kinds.Budget {
 // fitsBudget reports whether a change leaves room for every replacement's create. If not, it waits
 // and is rehearsed again.
 func (p *pass) fitsBudget(ctx context.Context, budget *kinds.Budget, it *item) bool {
-	if budget == nil {
+	if it.memo.awaitsQuota = false; budget == nil {
 		return true
 	}
 	fullQuota, err := budget.Grant(ctx, it.live, it.plan.Result)
 	if err != nil {
 		p.fail(it, err)
 	} else if fullQuota != "" {
+		it.memo.awaitsQuota = true
 		p.mark(it, v1alpha1.ReasonApplying, "waiting for other changes to finish, because the quota "+fullQuota+" has no room for all at once.")
 	}
 	return err == nil && fullQuota == ""

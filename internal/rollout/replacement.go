@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
@@ -75,6 +76,9 @@ func (p *pass) resumeReplacements(ctx context.Context) {
 		return err
 	})
 	p.takeStoredSteps(ctx, p.items)
+	if len(p.report.Finished) > 0 {
+		p.Memory.lastCreateAt = time.Now()
+	}
 }
 
 func (p *pass) recoverReplacement(ctx context.Context, it *item) error {

@@ -2,6 +2,7 @@ package envtest
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -85,9 +86,15 @@ func TestGrowthWaitsForTheShrinkThatMakesRoom(t *testing.T) {
 	h.waitNewUID("Pod", "app1", growing)
 	h.expectDeleted(growing)
 	last := h.uid("Pod", "app2")
+	// As a quota would that has not been counted again yet.
+	refused := h.failRequests(1, http.StatusForbidden, isDryRun, onName("app2"))
 	shrink.release()
 
 	fs.waitReady()
+	h.Expect(refused.Load()).To(BeEquivalentTo(1))
+	for _, written := range h.writtenStatuses() {
+		h.Expect(conditionOf(written, v1alpha1.ConditionStalled).Message).To(BeEmpty())
+	}
 	h.expectDeleted(shrinking, growing, last)
 }
 
