@@ -9,15 +9,23 @@ import (
 // A ForceSync has to fit in etcd's 1.5 MiB with its status, or what was done could not be recorded.
 const (
 	storableBytes = 1440 << 10
-	// recordBytes is a record without its names, and replacementBytes what a replacement adds.
+	// recordBytes is a record without its names, and replacementBytes a replacement without its fields.
 	recordBytes      = 290
-	replacementBytes = 260
+	replacementBytes = 180
 	leftoverBytes    = 130
 	allMessageBytes  = 256 << 10
 )
 
 func recordSize(ref tenant.Ref) int {
 	return recordBytes + len(ref.APIVersion) + len(ref.Kind) + len(ref.Namespace) + len(ref.Name)
+}
+
+func replacementSize(fields []string) int {
+	size := replacementBytes
+	for _, field := range fields {
+		size += len(field) + len(`"",`)
+	}
+	return size
 }
 
 // statusRoom is what the spec and the metadata leave for the status.
@@ -69,17 +77,30 @@ func (p *pass) spareRoom() int {
 }
 
 // replacementRoom is how many replacements the status can hold at once.
-func (p *pass) replacementRoom() int { return max(1, p.spareRoom()/replacementBytes) }
+func (p *pass) replacementRoom() int {
+	largest := replacementBytes
+	for _, it := range p.items {
+		if it.plan.Recreate != nil {
+			largest = max(largest, replacementSize(it.plan.Recreate.Fields))
+		}
+		if it.record.Replacement != nil {
+			largest = max(largest, replacementSize(it.record.Replacement.Fields))
+		}
+	}
+	return max(1, p.spareRoom()/largest)
+}
 
 // records returns the entries for the status. What is only for display goes to the first ones that have room.
 func (p *pass) records(items []*item) []v1alpha1.ObjectStatus {
-	room := p.spareRoom() - replacementBytes*len(where(items, func(it *item) bool { return it.record.InFlight() }))
-	messageRoom := allMessageBytes
+	room, messageRoom := p.spareRoom(), allMessageBytes
+	for _, it := range where(items, func(it *item) bool { return it.record.InFlight() }) {
+		room -= replacementSize(it.record.Replacement.Fields)
+	}
 	var records []v1alpha1.ObjectStatus
 	for _, it := range items {
 		record := *it.record.DeepCopy()
 		if record.Replacement != nil && !record.InFlight() {
-			if room -= replacementBytes; room < 0 {
+			if room -= replacementSize(record.Replacement.Fields); room < 0 {
 				record.Replacement = nil
 			}
 		}

@@ -49,15 +49,34 @@ func TestUnansweredRehearsalsOfOneForceSyncDoNotStopAnother(t *testing.T) {
 	h.expectNone(isTargetWrite, ofStuck)
 }
 
+// ballast is inline manifests that leave about 40 KiB for the status.
+func ballast() []string {
+	text := strings.Repeat("x", 716_000)
+	return []string{plainConfigMap("first", text), plainConfigMap("second", text)}
+}
+
+func TestReplacementsThatTheStatusCannotHoldAtOnceGoInBatches(t *testing.T) {
+	const objects = 100
+	h := newHarness(t)
+	h.putSource(sourceKeys{"all.yaml": joinDocuments(frozenConfigMaps("app", objects, "one")...)})
+	fs := h.sync(fromSource, ballast()...)
+	fs.waitReady()
+
+	h.putSource(sourceKeys{"all.yaml": joinDocuments(frozenConfigMaps("app", objects, "two")...)})
+
+	h.Eventually(h.deletedUIDs).Should(HaveLen(objects))
+	fs.waitReady()
+	isCreate := func(r request) bool { return r.Verb == "create" }
+	h.Expect(h.requests(onResource("secrets"), isCreate)).To(HaveLen(2), "one journal for each batch")
+}
+
 func TestRenameThatTheStatusCannotHoldIsRefused(t *testing.T) {
 	h := newHarness(t)
 	named := func(prefix string) sourceKeys {
 		return sourceKeys{"all.yaml": joinDocuments(frozenConfigMaps(strings.Repeat(prefix, 240), 50, "x")...)}
 	}
 	h.putSource(named("a"))
-	// These leave the status room for one set of records, but not for two.
-	ballast := strings.Repeat("x", 716_000)
-	fs := h.sync("{prune: true, "+fromSource+"}", plainConfigMap("first", ballast), plainConfigMap("second", ballast))
+	fs := h.sync("{prune: true, "+fromSource+"}", ballast()...)
 	fs.waitReady()
 
 	h.putSource(named("b"))
