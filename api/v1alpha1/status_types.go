@@ -77,6 +77,10 @@ type ObjectStatus struct {
 	// A hash of the managed fields as the API server returned them. It reveals drift.
 	// +optional
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// Short hashes of the manifest's values at the fields that admission rewrote. They tell an edit
+	// of such a field from a new answer of a webhook. Never set for a Secret, or what was read from one.
+	// +optional
+	Admitted string `json:"admitted,omitempty"`
 	// The last thing done; in a dry run, or while a delete is held, the plan.
 	// +optional
 	Action Action `json:"action,omitempty"`
@@ -130,7 +134,7 @@ type Replacement struct {
 	// Planned, Deleting, WaitingForDeletion, Recreating or Restoring.
 	// +required
 	Step Step `json:"step"`
-	// The fields that need the replacement, as the API server names them.
+	// The changed fields that cannot be changed in place: the first five.
 	// +optional
 	// +listType=atomic
 	Fields []string `json:"fields,omitempty"`

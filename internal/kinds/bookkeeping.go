@@ -30,7 +30,7 @@ func IsBookkeeping(key string) bool {
 	return slices.ContainsFunc(bookkeepingPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
-// IsControlPlane reports whether a field manager is one of Kubernetes' own programs.
+// IsControlPlane reports whether a field manager is one of Kubernetes' own programs. k3s is all of them in one.
 func IsControlPlane(manager string) bool {
-	return slices.Contains([]string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"}, manager)
+	return slices.Contains([]string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "k3s"}, manager)
 }

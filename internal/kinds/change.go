@@ -2,18 +2,15 @@ package kinds
 
 import (
 	"context"
-	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/tenant"
 )
 
 // Change is a delete under review.
@@ -22,52 +19,47 @@ type Change struct {
 	Old    *unstructured.Unstructured
 	// New takes the place of Old. It is nil for a prune.
 	New *unstructured.Unstructured
-	// Ours is what the one who deletes owns of Old.
-	Ours *fieldpath.Set
+	// Definition returns Old as the body of a create.
+	Definition func() (*unstructured.Unstructured, error)
+	// Ours is what Manager, who deletes, owns of Old.
+	Manager string
+	Ours    *fieldpath.Set
+	// Warnings are the server's about New.
+	Warnings []string
 
 	// Propagation is empty under Auto, until Review chooses.
 	Propagation metav1.DeletionPropagation
+	// AwaitsPods means that the create has to wait for the old Pods, because the delete does not.
+	AwaitsPods bool
 	// Retiring are the orphans that New does not adopt, and that have to be deleted.
 	Retiring []v1alpha1.Leftover
 	Findings
 
 	// orphans are the dependents that are looked after once New exists.
 	orphans []*unstructured.Unstructured
+	// update is the answer to TryUpdate, once there is one.
+	update *error
 }
 
-// Findings are clauses for a message about a delete.
-type Findings struct {
-	// Losses make the object protected.
-	Losses []string
-	// Unchecked are the checks that the tenant has no right to make. They hold the delete too.
-	Unchecked []string
-	// Takes says what else goes with the object, by design.
-	Takes []string
-	// Cautions are side effects to warn of.
-	Cautions []string
+// TryUpdate returns the server's answer to an update of Old that changes nothing of substance.
+func (c *Change) TryUpdate(ctx context.Context) error {
+	if c.update == nil {
+		c.update = new(c.Survey.Client.Annotate(ctx, tenant.RefOf(c.Old), v1alpha1.Prefix+"rehearsal", new("true"), "", tenant.Write{Manager: c.Manager, DryRun: true}))
+	}
+	return *c.update
 }
-
-// Protected reports whether the delete needs an approval.
-func (f Findings) Protected() bool { return len(f.Losses)+len(f.Unchecked) > 0 }
 
 // Review chooses the propagation and finds out what the delete would cost. It returns a refusal
 // for a delete that must not be sent at all.
 func (c *Change) Review(ctx context.Context) error {
 	kind, auto := Of(c.Old), c.Propagation == ""
 	if auto {
-		c.Propagation = metav1.DeletePropagationBackground
-		if c.New == nil && kind.HasDependents {
-			// What a Pod uses is pruned after its workload, and must not go while the Pod runs.
-			c.Propagation = metav1.DeletePropagationForeground
+		if err := c.choosePropagation(ctx); err != nil {
+			return err
 		}
 	}
-	if auto && c.New != nil && kind.Handover != nil {
-		if err := kind.Handover(ctx, c); err != nil {
-			return err
-		}
-		if err := c.findRetiring(); err != nil {
-			return err
-		}
+	if err := c.avoidHanging(ctx); err != nil {
+		return err
 	}
 	if loss, err := Forfeit(c.Old, c.New); err != nil {
 		return err
@@ -79,90 +71,78 @@ func (c *Change) Review(ctx context.Context) error {
 			return err
 		}
 	}
-	if finalizers := c.foreignFinalizers(); isCustom(c.Old) && len(finalizers) > 0 {
-		c.Losses = append(c.Losses, "its finalizer "+Some(finalizers)+" may destroy what it stands for")
+	if IsCustom(c.Old) {
+		c.checkCustom()
 	}
-	if isCustom(c.Old) && c.Propagation != metav1.DeletePropagationOrphan {
-		c.Takes = append(c.Takes, "whatever its controller made for it")
-	}
-	err := c.findOwnedClaims(ctx)
-	if auto && apierrors.IsForbidden(err) && !kind.HasDependents && !isCustom(c.Old) {
-		// Orphaning takes nothing along, so there is nothing left to check.
-		c.Propagation, err = metav1.DeletePropagationOrphan, nil
-	}
-	return c.unlessForbidden(err, "list persistentvolumeclaims and read their owners, to see whether claims go with it")
-}
-
-func isCustom(object *unstructured.Unstructured) bool {
-	group := object.GroupVersionKind().Group
-	return !scheme.Scheme.IsGroupRegistered(group) && group != "apiextensions.k8s.io" && group != "apiregistration.k8s.io"
-}
-
-func (c *Change) foreignFinalizers() []string {
-	return slices.DeleteFunc(c.Old.GetFinalizers(), func(name string) bool {
-		return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents
-	})
-}
-
-func (c *Change) findOwnedClaims(ctx context.Context) error {
-	if c.Propagation == metav1.DeletePropagationOrphan && len(c.Retiring) == 0 {
-		return nil
-	}
-	claims, err := listed[corev1.PersistentVolumeClaim](ctx, c.Survey, "v1", "PersistentVolumeClaim", c.Old.GetNamespace())
-	if err != nil {
+	if err := c.rehearsePod(ctx); err != nil {
 		return err
 	}
-	var lost []string
-	for _, claim := range claims {
-		if isEphemeral(&claim) {
-			continue
-		}
-		owned, err := c.isCollected(ctx, claim.Namespace, claim.OwnerReferences, map[types.UID]bool{})
-		if err != nil {
+	return c.checkOwnedClaims(ctx, auto && !kind.HasDependents && !IsCustom(c.Old))
+}
+
+func (c *Change) choosePropagation(ctx context.Context) error {
+	kind := Of(c.Old)
+	c.Propagation = metav1.DeletePropagationBackground
+	switch {
+	case c.New == nil && kind.HasDependents:
+		// What a Pod uses is pruned after its workload, and must not go while the Pod runs.
+		c.Propagation = metav1.DeletePropagationForeground
+	case c.New != nil && kind.Handover != nil:
+		if err := kind.Handover(ctx, c); err != nil {
 			return err
 		}
-		if owned {
-			lost = append(lost, claim.Name)
-		}
-	}
-	if len(lost) > 0 {
-		c.Losses = append(c.Losses, "it owns the claims "+Some(lost)+", which go with it")
+		return c.findRetiring()
 	}
 	return nil
 }
 
-// An ephemeral volume's claim is named after the Pod that controls it, and is meant to go with it.
-func isEphemeral(claim *corev1.PersistentVolumeClaim) bool {
-	owner := metav1.GetControllerOf(claim)
-	return owner != nil && owner.Kind == "Pod" && strings.HasPrefix(claim.Name, owner.Name+"-")
+// cannotUpdate reports whether Old is refused whoever updates it, the garbage collector included.
+func (c *Change) cannotUpdate(ctx context.Context) (bool, error) {
+	err := c.TryUpdate(ctx)
+	if refusal.Transient(err) {
+		return false, err
+	}
+	return err != nil && !refusal.LacksRight(err), nil
 }
 
-func (c *Change) isCollected(ctx context.Context, namespace string, owners []metav1.OwnerReference, seen map[types.UID]bool) (bool, error) {
-	if slices.ContainsFunc(owners, c.deletes) {
-		return true, nil
+// avoidHanging deletes in the background what accepts no update. Foreground and Orphan end when the
+// garbage collector removes its finalizer, and that is an update.
+func (c *Change) avoidHanging(ctx context.Context) error {
+	if c.Propagation == metav1.DeletePropagationBackground {
+		return nil
 	}
-	for _, reference := range owners {
-		// A leftover reaches a claim only through a Pod. Other owners, which the tenant may be unable to read, do not matter then.
-		if seen[reference.UID] || c.Propagation == metav1.DeletePropagationOrphan && reference.Kind != "Pod" {
-			continue
-		}
-		seen[reference.UID] = true
-		owner, err := c.Survey.Owner(ctx, namespace, reference)
-		if err != nil {
-			return false, err
-		}
-		if owner == nil {
-			continue
-		}
-		if found, err := c.isCollected(ctx, namespace, owner.OwnerReferences, seen); found || err != nil {
-			return found, err
-		}
+	if hangs, err := c.cannotUpdate(ctx); !hangs {
+		return err
 	}
-	return false, nil
+	runsPods := Of(c.Old).PodSpec != nil && c.Old.GetKind() != "Pod"
+	if c.Propagation == metav1.DeletePropagationOrphan {
+		loss := "what it owns goes with it"
+		if runsPods {
+			loss = "all its Pods stop at once, which is an outage"
+		}
+		c.Findings.Takes, c.Findings.Cautions = nil, nil
+		c.Losses = append(c.Losses, "it accepts no update, so nothing can be orphaned: "+loss)
+	}
+	c.Propagation, c.orphans, c.Retiring = metav1.DeletePropagationBackground, nil, nil
+	if c.New == nil || !runsPods {
+		return nil
+	}
+	_, err := PodsOf(ctx, c.Survey, c.Old)
+	c.AwaitsPods = err == nil
+	return c.unlessForbidden(err, "list pods, to wait for the old ones to go")
 }
 
-// deletes reports whether an owner is deleted together with its dependents.
-func (c *Change) deletes(owner metav1.OwnerReference) bool {
-	return owner.UID == c.Old.GetUID() && c.Propagation != metav1.DeletePropagationOrphan ||
-		slices.ContainsFunc(c.Retiring, func(orphan v1alpha1.Leftover) bool { return orphan.UID == owner.UID })
+// checkOwnedClaims protects an object whose delete would take claims along. If the tenant may not
+// look and mayOrphan holds, the object is orphaned instead, which takes nothing along.
+func (c *Change) checkOwnedClaims(ctx context.Context, mayOrphan bool) error {
+	err := c.findOwnedClaims(ctx)
+	if mayOrphan && apierrors.IsForbidden(err) {
+		if hangs, err := c.cannotUpdate(ctx); err != nil {
+			return err
+		} else if !hangs {
+			c.Propagation = metav1.DeletePropagationOrphan
+			return nil
+		}
+	}
+	return c.unlessForbidden(err, "list persistentvolumeclaims and read their owners, to see whether claims go with it")
 }

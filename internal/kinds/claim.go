@@ -7,13 +7,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
-	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
@@ -23,6 +23,7 @@ func init() {
 		Bindings: []fieldpath.Path{fieldpath.MakePathOrDie("spec", "volumeName")},
 		Usage:    claimUsage,
 		Check:    checkClaim,
+		Health:   claimHealth,
 	})
 }
 
@@ -33,14 +34,15 @@ func checkClaim(ctx context.Context, change *Change) error {
 	}
 	var users []string
 	for _, pod := range pods {
-		if slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
+		// Kubernetes does not hold a claim for a Pod that was never scheduled.
+		if pod.Spec.NodeName != "" && slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
 			return volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == change.Old.GetName()
 		}) {
 			users = append(users, pod.Name)
 		}
 	}
 	if len(users) > 0 {
-		return refusal.New(v1alpha1.ReasonInUse, "the claim is used by the Pod %s, so its delete would hang. Remove the Pod first.", Some(users))
+		change.UsedBy = "the claim is used by the Pod " + Some(users)
 	}
 	fate, err := volumeFate(ctx, change.Survey, text(change.Old.Object, "spec", "volumeName"))
 	change.Losses = append(change.Losses, fate)
@@ -61,6 +63,26 @@ func volumeFate(ctx context.Context, survey *Survey, name string) (string, error
 		return "its volume " + name + " keeps its data (reclaim policy Retain) but is Released, and no claim binds to it until its claimRef is cleared", nil
 	}
 	return fmt.Sprintf("the data on its volume %s is deleted (reclaim policy %s)", name, volume.Spec.PersistentVolumeReclaimPolicy), nil
+}
+
+// A retained volume goes on naming the UID of the claim that was deleted. Clearing that binds it to
+// the new one without a check that it fits, so that is left to a person.
+func claimHealth(claim *unstructured.Unstructured) (Health, bool) {
+	volume := text(claim.Object, "spec", "volumeName")
+	if volume == "" || text(claim.Object, "status", "phase") != string(corev1.ClaimPending) {
+		return Health{}, false
+	}
+	return Health{Reason: v1alpha1.ReasonWaitingForHealth, NeedsHelp: true, Message: fmt.Sprintf(
+		`it is not bound to its volume %[1]s yet. If that is Released, it still names an earlier claim in spec.claimRef. To let this one have it: `+
+			`kubectl patch pv %[2]s -p '{"spec":{"claimRef":{"uid":null,"resourceVersion":null}}}'`, volume, asArgument(volume))}, true
+}
+
+// asArgument keeps text that is no object's name out of a command.
+func asArgument(name string) string {
+	if len(content.IsDNS1123Subdomain(name)) > 0 {
+		return "NAME"
+	}
+	return name
 }
 
 func claimUsage(object *unstructured.Unstructured) (corev1.ResourceList, error) {

@@ -18,6 +18,7 @@ func init() {
 		Assigned:     []manifest.Pointer{{"spec", "conversion", "webhook", "clientConfig", "caBundle"}},
 		Check:        checkDefinition,
 		DefinesKinds: true,
+		StatusRemedy: "Keep the version, or first migrate the stored objects to one that stays and remove it from status.storedVersions.",
 	})
 }
 

@@ -13,6 +13,8 @@ type Health struct {
 	// Reason is WaitingForHealth, Failed or ResultUnknown.
 	Reason  string
 	Message string
+	// NeedsHelp means that the wait may never end by itself, so it is shown whatever the readiness.
+	NeedsHelp bool
 }
 
 // HealthOf judges a live object.
@@ -34,11 +36,11 @@ func judgeHealth(object *unstructured.Unstructured) Health {
 	result, err := status.Compute(object)
 	switch {
 	case err != nil:
-		return Health{v1alpha1.ReasonWaitingForHealth, "its status cannot be read: " + err.Error()}
+		return Health{Reason: v1alpha1.ReasonWaitingForHealth, Message: "its status cannot be read: " + err.Error()}
 	case result.Status == status.CurrentStatus:
 		return Health{}
 	case result.Status == status.FailedStatus:
-		return Health{v1alpha1.ReasonFailed, result.Message}
+		return Health{Reason: v1alpha1.ReasonFailed, Message: result.Message}
 	}
-	return Health{v1alpha1.ReasonWaitingForHealth, result.Message}
+	return Health{Reason: v1alpha1.ReasonWaitingForHealth, Message: result.Message}
 }

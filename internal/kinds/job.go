@@ -65,8 +65,8 @@ func jobHealth(job *unstructured.Unstructured) (Health, bool) {
 	case batchv1.JobComplete:
 		return Health{}, true
 	case batchv1.JobFailed:
-		return Health{v1alpha1.ReasonFailed, strings.Trim(ending.Reason+": "+ending.Message, ": .") + ". Change its spec to run it again."}, true
+		return Health{Reason: v1alpha1.ReasonFailed, Message: strings.Trim(ending.Reason+": "+ending.Message, ": .") + ". Change its spec to run it again."}, true
 	default:
-		return Health{v1alpha1.ReasonWaitingForHealth, "not complete yet."}, true
+		return Health{Reason: v1alpha1.ReasonWaitingForHealth, Message: "not complete yet."}, true
 	}
 }

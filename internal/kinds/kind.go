@@ -3,6 +3,7 @@
 package kinds
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,8 @@ type Kind struct {
 	PodSpec []string
 	// Sealed reports that no way of writing could make live into body, which saves looking for one.
 	Sealed func(live, body *unstructured.Unstructured) bool
+	// StatusRemedy says how to mend a status that stands in the way of an update.
+	StatusRemedy string
 	// Ignores names the fields whose change from live to body the server accepts and then ignores.
 	Ignores func(live, body *unstructured.Unstructured) []string
 
@@ -87,6 +90,11 @@ func Forfeit(old, next *unstructured.Unstructured) (string, error) {
 		return forfeits(old, next)
 	}
 	return "", nil
+}
+
+// StatusRemedy is a sentence for a rejection whose cause lies in the object's status.
+func StatusRemedy(object *unstructured.Unstructured) string {
+	return cmp.Or(Of(object).StatusRemedy, "The cause is in the object's status: undo the change, or let its controller mend the status first.")
 }
 
 func decode[T any](object *unstructured.Unstructured) (*T, error) {

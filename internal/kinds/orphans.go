@@ -1,8 +1,10 @@
 package kinds
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/ownership"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
@@ -131,7 +134,8 @@ func Orphans(ctx context.Context, client *tenant.Client, old, next *unstructured
 	}
 	var orphans []v1alpha1.Leftover
 	for _, candidate := range candidates {
-		madeSince := metav1.GetControllerOf(candidate) == nil && !candidate.GetCreationTimestamp().Time.Before(since.Truncate(time.Second))
+		madeSince := metav1.GetControllerOf(candidate) == nil && madeFor(old, candidate) &&
+			!candidate.GetCreationTimestamp().Time.Before(since.Truncate(time.Second))
 		if !madeSince && !slices.Contains(recorded, leftover(candidate)) {
 			continue
 		}
@@ -144,6 +148,19 @@ func Orphans(ctx context.Context, client *tenant.Client, old, next *unstructured
 		}
 	}
 	return orphans, nil
+}
+
+// madeFor reports whether workload's controller created an object that has no owner any more. The
+// controller names it after the workload, and writes it as the manager that writes the workload's status.
+func madeFor(workload, object *unstructured.Unstructured) bool {
+	isController := func(manager string) bool {
+		return IsControlPlane(manager) || slices.ContainsFunc(workload.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Manager == manager && entry.Subresource == "status"
+		})
+	}
+	table, err := ownership.Of(object)
+	return err == nil && strings.HasPrefix(cmp.Or(object.GetGenerateName(), object.GetName()), workload.GetName()+"-") &&
+		slices.ContainsFunc(table.OwnersOf(ownership.FieldPath("metadata", "labels")), func(owner ownership.Owner) bool { return isController(owner.Manager) })
 }
 
 // FateOf judges an orphan. Without an owner to hand over to, an orphan goes on serving.

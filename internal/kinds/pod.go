@@ -38,11 +38,22 @@ func podFinished(pod *unstructured.Unstructured) bool {
 	return phase == corev1.PodSucceeded || phase == corev1.PodFailed
 }
 
-// kstatus calls a failed Pod current.
+// WithResourcesOf returns a copy of pod with all that a resize can change taken from model.
+func WithResourcesOf(pod, model *unstructured.Unstructured) *unstructured.Unstructured {
+	pod = pod.DeepCopy()
+	for _, list := range []string{"containers", "initContainers"} {
+		for _, field := range []string{"resources", "resizePolicy"} {
+			manifest.Pointer{"spec", list, "*", field}.Copy(model.Object, pod.Object)
+		}
+	}
+	return pod
+}
+
+// kstatus calls a failed Pod current, and one that lacks the resources that it has asked for.
 func podHealth(object *unstructured.Unstructured) (Health, bool) {
 	pod, err := decode[corev1.Pod](object)
 	if err != nil || pod.Status.Phase != corev1.PodFailed {
-		return Health{}, false
+		return resizeHealth(pod)
 	}
 	causes := []string{strings.Trim("the Pod failed: "+pod.Status.Reason+" "+pod.Status.Message, ": .")}
 	for _, container := range append(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses...) {
@@ -51,7 +62,17 @@ func podHealth(object *unstructured.Unstructured) (Health, bool) {
 			causes = append(causes, fmt.Sprintf("container %s exited with code %d (%s)", container.Name, end.ExitCode, end.Reason))
 		}
 	}
-	return Health{v1alpha1.ReasonFailed, strings.Join(causes, "; ") + "."}, true
+	return Health{Reason: v1alpha1.ReasonFailed, Message: strings.Join(causes, "; ") + "."}, true
+}
+
+func resizeHealth(pod *corev1.Pod) (Health, bool) {
+	for _, condition := range pod.Status.Conditions {
+		if (condition.Type == corev1.PodResizePending || condition.Type == corev1.PodResizeInProgress) && condition.Status == corev1.ConditionTrue {
+			message := strings.Trim("its resize is not done: "+condition.Reason+" "+condition.Message, ": .") + "."
+			return Health{Reason: v1alpha1.ReasonWaitingForHealth, Message: message, NeedsHelp: condition.Reason == corev1.PodReasonInfeasible}, true
+		}
+	}
+	return Health{}, false
 }
 
 func podUsage(object *unstructured.Unstructured) (corev1.ResourceList, error) {

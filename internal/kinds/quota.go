@@ -2,123 +2,102 @@ package kinds
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/refusal"
-	"github.com/forcesync/forcesync/internal/tenant"
 )
+
+// share is what is known of an object's part in a namespace's quotas. The server's refusal of a
+// dry run tells it for any kind and scope. The estimate fills in what the server had no cause to say.
+type share struct {
+	object  *unstructured.Unstructured
+	amounts corev1.ResourceList
+	// refuser is the quota that had no room for one more such object, if there is one.
+	refuser string
+}
+
+func (s *Survey) shareOf(object *unstructured.Unstructured, answer error) (share, error) {
+	amounts, err := s.usage(object)
+	found := share{object: object, amounts: amounts}
+	if excess := refusal.OverQuota(answer); excess != nil && err == nil {
+		found.refuser = excess.Quota
+		for name, amount := range excess.Requested {
+			// The dry run lacks what was set aside, and the estimate what admission adds.
+			if amount.Cmp(amounts[name]) > 0 {
+				amounts[name] = amount
+			}
+		}
+	}
+	return found, err
+}
+
+func (s share) countsIn(quota *corev1.ResourceQuota) (counts, sure bool) {
+	if s.refuser == quota.Name {
+		return true, true
+	}
+	return inScope(quota, s.object)
+}
 
 // CheckQuota settles a rehearsal that a quota refused. It returns nil if every quota has room once
 // the old object's share is free. Quotas are the last check of a create, so none other is hidden.
 func (c *Change) CheckQuota(ctx context.Context, refused error) error {
-	refuser, requested, _ := refusal.OverQuota(refused)
 	quotas, err := listed[corev1.ResourceQuota](ctx, c.Survey, "v1", "ResourceQuota", c.Old.GetNamespace())
 	if err != nil {
 		return c.unlessForbidden(err, "list resourcequotas, to see whether the new object fits once the old one is gone")
 	}
-	if !slices.ContainsFunc(quotas, func(quota corev1.ResourceQuota) bool { return quota.Name == refuser }) {
+	next, err := c.Survey.shareOf(c.New, refused)
+	if err != nil || !slices.ContainsFunc(quotas, func(quota corev1.ResourceQuota) bool { return quota.Name == next.refuser }) {
 		return refused
 	}
-	freed, err := c.Survey.usage(c.Old)
-	if err != nil {
-		return err
-	}
-	needed, err := c.Survey.usage(c.New)
-	if err != nil {
-		return err
-	}
-	// The server's figures include what admission adds, such as a LimitRange's defaults.
-	for _, pair := range requested {
-		name, amount, _ := strings.Cut(pair, "=")
-		if quantity, err := resource.ParseQuantity(amount); err == nil && quantity.Cmp(needed[corev1.ResourceName(name)]) > 0 {
-			needed[corev1.ResourceName(name)] = quantity
+	var answer error
+	// A Pod that has finished has given up the share that a new one like it would have.
+	if c.Old.GetKind() != "Pod" || !HasFinished(c.Old) {
+		if _, answer = c.RehearseOld(ctx); refusal.Transient(answer) && !apierrors.IsAlreadyExists(answer) {
+			return answer
 		}
+	}
+	old, err := c.Survey.shareOf(c.Old, answer)
+	if err != nil {
+		return err
 	}
 	for _, quota := range quotas {
-		if counts, sure := inScope(&quota, c.New); sure && !counts && quota.Name != refuser {
-			continue
-		}
-		countedOld, _ := inScope(&quota, c.Old)
-		for name, hard := range quota.Status.Hard {
-			total, need := quota.Status.Used[name].DeepCopy(), needed[name]
-			total.Add(need)
-			if countedOld {
-				total.Sub(freed[name])
-			}
-			if !need.IsZero() && total.Cmp(hard) > 0 {
-				return refusal.New(v1alpha1.ReasonDenied, "exceeded quota %s: %s would come to %s of %s even once the old object is gone. Ask for less, or raise the quota.",
-					quota.Name, name, total.String(), hard.String())
-			}
+		switch excess, sure := overrun(&quota, old, next); {
+		case excess != "" && sure:
+			return refusal.New(v1alpha1.ReasonDenied, "exceeded quota %s: %s even once the old object is gone. Ask for less, or raise the quota.", quota.Name, excess)
+		case excess != "":
+			c.Unchecked = append(c.Unchecked, "the server does not tell the old object's share of the quota "+quota.Name+", and without it "+excess)
 		}
 	}
 	return nil
 }
 
-func (s *Survey) usage(object *unstructured.Unstructured) (corev1.ResourceList, error) {
-	served, err := s.Client.Resource(tenant.RefOf(object))
-	if err != nil {
-		return nil, err
+// overrun says what a quota has too little of for next to take old's place, and whether that is certain.
+func overrun(quota *corev1.ResourceQuota, old, next share) (excess string, sure bool) {
+	countsNext, sureOfNext := next.countsIn(quota)
+	countsOld, sureOfOld := old.countsIn(quota)
+	if !countsNext && sureOfNext {
+		return "", true
 	}
-	one := *resource.NewQuantity(1, resource.DecimalSI)
-	usage := corev1.ResourceList{corev1.ResourceName("count/" + served.GroupResource().String()): one}
-	if served.Group == "" {
-		usage[corev1.ResourceName(served.Resource)] = one
-	}
-	if measure := Of(object).Usage; measure != nil {
-		share, err := measure(object)
-		if err != nil {
-			return nil, err
+	// Of a quota that neither is known to be in, assume that it counts both or neither.
+	countsOld = countsOld || !sureOfOld && !sureOfNext
+	for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
+		hard, need, total := quota.Status.Hard[name], next.amounts[name], quota.Status.Used[name].DeepCopy()
+		freed, measured := old.amounts[name]
+		if total.Add(need); countsOld {
+			total.Sub(freed)
 		}
-		for name, quantity := range share {
-			usage[name] = quantity
-		}
-	}
-	return usage, nil
-}
-
-// inScope reports whether a quota counts an object, and whether that could be told.
-func inScope(quota *corev1.ResourceQuota, object *unstructured.Unstructured) (counts, sure bool) {
-	var requirements []corev1.ScopedResourceSelectorRequirement
-	if quota.Spec.ScopeSelector != nil {
-		requirements = slices.Clone(quota.Spec.ScopeSelector.MatchExpressions)
-	}
-	for _, scope := range quota.Spec.Scopes {
-		requirements = append(requirements, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
-	}
-	for _, requirement := range requirements {
-		if counts, sure = meets(object, requirement); !counts {
-			return false, sure
+		if !need.IsZero() && total.Cmp(hard) > 0 {
+			// Of a kind that has no estimate, only the server knows the share.
+			known := sureOfOld && (!countsOld || measured || Of(old.object).Usage != nil)
+			return fmt.Sprintf("%s would come to %s of %s", name, total.String(), hard.String()), sureOfNext && (known || need.Cmp(hard) > 0)
 		}
 	}
-	return true, true
-}
-
-func meets(object *unstructured.Unstructured, requirement corev1.ScopedResourceSelectorRequirement) (met, sure bool) {
-	pod, err := decode[corev1.Pod](object)
-	if object.GetKind() != "Pod" || err != nil {
-		return false, false
-	}
-	bestEffort := !slices.ContainsFunc(append(pod.Spec.InitContainers, pod.Spec.Containers...), func(container corev1.Container) bool {
-		return len(container.Resources.Requests)+len(container.Resources.Limits) > 0
-	})
-	switch scope := requirement.ScopeName; scope {
-	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
-		return (pod.Spec.ActiveDeadlineSeconds != nil) == (scope == corev1.ResourceQuotaScopeTerminating), true
-	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
-		return bestEffort == (scope == corev1.ResourceQuotaScopeBestEffort), true
-	case corev1.ResourceQuotaScopePriorityClass:
-		class, operator := pod.Spec.PriorityClassName, requirement.Operator
-		if operator == corev1.ScopeSelectorOpIn || operator == corev1.ScopeSelectorOpNotIn {
-			return slices.Contains(requirement.Values, class) == (operator == corev1.ScopeSelectorOpIn), true
-		}
-		return (class != "") == (operator == corev1.ScopeSelectorOpExists), true
-	default:
-		return false, false
-	}
+	return "", true
 }

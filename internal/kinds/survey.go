@@ -7,9 +7,10 @@ import (
 	"strings"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/forcesync/forcesync/internal/tenant"
@@ -25,6 +26,10 @@ type Survey struct {
 	NodePorts utilnet.PortRange
 	// Changing are the objects that the same stage may change or delete, so that none can be relied on.
 	Changing map[tenant.Ref]bool
+	// Manifests are those of the whole set.
+	Manifests []*unstructured.Unstructured
+	// Planned are the objects that earlier stages of a plan would have created.
+	Planned map[tenant.Ref]bool
 
 	answers sync.Map
 }
@@ -66,15 +71,11 @@ func (s *Survey) Owner(ctx context.Context, namespace string, reference metav1.O
 	return owner, nil
 }
 
-// unlessForbidden passes err on, unless the tenant lacks the right: that makes an unchecked finding.
-func (c *Change) unlessForbidden(err error, check string) error {
-	if !apierrors.IsForbidden(err) {
-		return err
-	}
-	if finding := fmt.Sprintf("%s may not %s", c.Survey.Client.Account, check); !slices.Contains(c.Unchecked, finding) {
-		c.Unchecked = append(c.Unchecked, finding)
-	}
-	return nil
+// declared returns the set's manifests of a kind.
+func (s *Survey) declared(kind schema.GroupKind, namespace string) []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(s.Manifests), func(manifest *unstructured.Unstructured) bool {
+		return manifest.GetNamespace() != namespace || manifest.GroupVersionKind().GroupKind() != kind
+	})
 }
 
 // Some joins the first few of names, and counts the rest.

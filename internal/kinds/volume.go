@@ -6,9 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
-	"github.com/forcesync/forcesync/internal/refusal"
 )
 
 func init() {
@@ -25,7 +23,7 @@ func checkVolume(_ context.Context, change *Change) error {
 		return err
 	}
 	if claim := volume.Spec.ClaimRef; claim != nil && volume.Status.Phase == corev1.VolumeBound {
-		return refusal.New(v1alpha1.ReasonInUse, "the volume is bound to the claim %s/%s, so its delete would hang. Remove the claim first.", claim.Namespace, claim.Name)
+		change.UsedBy = "the volume is bound to the claim " + claim.Namespace + "/" + claim.Name
 	}
 	fate := "the storage behind it may be deleted"
 	if volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain {

@@ -11,7 +11,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // maxIdentityLength keeps an entry of status.objects small. Some kinds set no limit on names.
@@ -55,9 +54,6 @@ func checkIdentity(fields map[string]any) error {
 	if err != nil {
 		return err
 	}
-	if parsed, err := schema.ParseGroupVersion(apiVersion); err != nil || parsed.Version == "" {
-		return fmt.Errorf("apiVersion %q is malformed. Write it like v1 or apps/v1", apiVersion)
-	}
 	kind, err := requiredText("kind", fields["kind"])
 	if err != nil {
 		return err
@@ -66,17 +62,33 @@ func checkIdentity(fields map[string]any) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", kind, err)
 	}
+	if !IsAPIVersion(apiVersion) {
+		return fmt.Errorf("%s %s: apiVersion %q is malformed. Write it like v1 or apps/v1", kind, name, apiVersion)
+	}
 	if problems := content.IsPathSegmentName(name); len(problems) > 0 {
 		return fmt.Errorf("%s: metadata.name %q %s. Choose another name", kind, name, problems[0])
 	}
+	if err := checkNamespace(metadata); err != nil {
+		return fmt.Errorf("%s %s: %w", kind, name, err)
+	}
+	return nil
+}
+
+// IsAPIVersion reports whether a cluster could serve apiVersion. The core group has only v1.
+func IsAPIVersion(apiVersion string) bool {
+	group, version, _ := strings.Cut(apiVersion, "/")
+	return apiVersion == "v1" || len(content.IsDNS1123Subdomain(group))+len(content.IsDNS1123Label(version)) == 0
+}
+
+func checkNamespace(metadata map[string]any) error {
 	namespace, isText := metadata["namespace"].(string)
 	switch {
 	case !isText && metadata["namespace"] != nil:
-		return fmt.Errorf("%s %s: metadata.namespace is not a string. Put it in quotes", kind, name)
+		return errors.New("metadata.namespace is not a string. Put it in quotes")
 	case namespace == "":
 		delete(metadata, "namespace")
 	case len(content.IsDNS1123Label(namespace)) > 0:
-		return fmt.Errorf("%s %s: metadata.namespace %.64q is not a namespace's name. Use up to 63 lower-case letters, digits and dashes", kind, name, namespace)
+		return fmt.Errorf("metadata.namespace %.64q is not a namespace's name. Use up to 63 lower-case letters, digits and dashes", namespace)
 	}
 	return nil
 }

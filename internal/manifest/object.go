@@ -13,6 +13,8 @@ type Object struct {
 	// Origin says where the object was written, such as `ConfigMap app, key a.yaml, document 3`.
 	Origin  string
 	Options Options
+	// Confidential means that the object was read from a Secret.
+	Confidential bool
 }
 
 // Options are the manifest's forcesync.dev annotations. A zero value means that one is not set.

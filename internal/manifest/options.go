@@ -109,3 +109,11 @@ func parsePointers(list string) ([]Pointer, error) {
 	}
 	return pointers, nil
 }
+
+// HelmResourcePolicy is the annotation with which a chart asks that an object outlive its release.
+const HelmResourcePolicy = "helm.sh/resource-policy"
+
+// Kept reports whether an object's annotations forbid its prune.
+func Kept(annotations map[string]string) bool {
+	return annotations[v1alpha1.AnnotationPrune] == "false" || strings.EqualFold(strings.TrimSpace(annotations[HelmResourcePolicy]), "keep")
+}

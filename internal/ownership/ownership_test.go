@@ -56,10 +56,10 @@ func TestPutMakesWhatIsOnTheWayAndRemoveUndoesIt(t *testing.T) {
 	g.Expect(object).To(Equal(original))
 }
 
-func TestSeizeTakesAllBelowAPathAndLeavesTheRest(t *testing.T) {
+func TestForgetReleasesAllBelowAPathAndLeavesTheRest(t *testing.T) {
 	g := NewWithT(t)
 	object, before := parse(t)
-	after := before.Seize(Applier("us"), fieldpath.NewSet(port("UDP")))
+	after := before.Forget(fieldpath.NewSet(port("UDP"))).Give(Applier("us"), fieldpath.NewSet(port("UDP", "name")))
 
 	g.Expect(after.OwnersOf(port("UDP", "name"))).To(ConsistOf(Applier("us")))
 	g.Expect(after.Fields(Applier("helm")).Equals(before.Fields(Applier("helm")))).To(BeTrue())

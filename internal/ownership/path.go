@@ -243,3 +243,11 @@ func Under(path, prefix fieldpath.Path) bool {
 func InMetadata(path fieldpath.Path) bool {
 	return path[0].FieldName != nil && *path[0].FieldName == "metadata"
 }
+
+// IsKey reports whether path is a field that identifies its list item.
+func IsKey(path fieldpath.Path) bool {
+	if len(path) < 2 || path[len(path)-2].Key == nil || path[len(path)-1].FieldName == nil {
+		return false
+	}
+	return slices.ContainsFunc(*path[len(path)-2].Key, func(field value.Field) bool { return field.Name == *path[len(path)-1].FieldName })
+}

@@ -28,8 +28,10 @@ func Updater(manager string) Owner {
 	return Owner{Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate}
 }
 
-// Entries returns both of a manager's entries.
-func Entries(manager string) []Owner { return []Owner{Applier(manager), Updater(manager)} }
+// Entries returns the entries that a manager's writes can make.
+func Entries(manager string) []Owner {
+	return []Owner{Applier(manager), Updater(manager), {manager, metav1.ManagedFieldsOperationUpdate, "resize"}}
+}
 
 // Table is an object's managedFields. Its methods never change the receiver.
 type Table struct {
@@ -121,7 +123,8 @@ func (t Table) Others(owners ...Owner) *fieldpath.Set {
 
 // Give adds fields to what owner has.
 func (t Table) Give(owner Owner, fields *fieldpath.Set) Table {
-	t.rows = slices.Clone(t.rows)
+	// An entry that was emptied starts afresh, in the version that the object is read in.
+	t.rows = slices.DeleteFunc(slices.Clone(t.rows), func(row row) bool { return row.owner == owner && row.fields.Empty() })
 	if at := slices.IndexFunc(t.rows, func(row row) bool { return row.owner == owner }); at >= 0 {
 		t.rows[at].fields = t.rows[at].fields.Union(fields)
 		return t
@@ -145,12 +148,20 @@ func (t Table) Release(fields *fieldpath.Set, owners ...Owner) Table {
 	return t
 }
 
-// Seize makes owner the only one to own paths and everything below them, so that its next apply
-// removes them.
-func (t Table) Seize(owner Owner, paths *fieldpath.Set) Table {
+// Forget leaves paths, and everything below them, without an owner.
+func (t Table) Forget(paths *fieldpath.Set) Table {
 	all := t.Fields(t.Owners()...)
-	seized := all.Difference(all.RecursiveDifference(paths)).Union(paths)
-	return t.Release(seized, t.Owners()...).Give(owner, seized)
+	return t.Release(all.Difference(all.RecursiveDifference(paths)), t.Owners()...)
+}
+
+// InOneVersion returns the table with every entry in the version that the object is read in.
+func (t Table) InOneVersion() Table {
+	before := t.rows
+	t.rows = nil
+	for _, row := range before {
+		t = t.Give(row.owner, row.fields)
+	}
+	return t
 }
 
 // Equal reports whether everybody owns the same in both tables.

@@ -36,7 +36,7 @@ func PlanEnd(ctx context.Context, client *tenant.Client, live *unstructured.Unst
 	if ending.Mode == v1alpha1.PatchRestore || ending.Mode == v1alpha1.PatchUnpatch {
 		undos = f.undos(ending.Saved, f.held, ending.Mode)
 	}
-	possible, err := replace.Most(undos, func(undos []undo) (bool, error) {
+	possible, err := replace.LargestAccepted(undos, func(undos []undo) (bool, error) {
 		result, err := f.rehearse(ctx, client, undos)
 		if result != nil {
 			plan.Result = result

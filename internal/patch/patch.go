@@ -13,7 +13,6 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/ownership"
-	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
@@ -69,37 +68,11 @@ func Decide(ctx context.Context, survey *kinds.Survey, target *replace.Target, l
 	if err := f.refuseConflicts(ctx, client, target); err != nil {
 		return replace.Plan{}, saved, err
 	}
-	dryRun := tenant.Write{Manager: target.Manager, DryRun: true}
-	reply, rejection := client.Apply(ctx, replace.WithUID(target.Manifest, live), dryRun)
-	if replace.Swapped(rejection) {
-		return replace.Plan{}, saved, replace.ErrChanged
-	}
-	// A field that an edit drops is withdrawn, not pruned: pruning would remove an overwritten one.
-	dropped := ownership.Filter(f.held, func(path fieldpath.Path) bool { return !ownership.Has(target.Manifest, path) })
-	if rejection != nil && !refusal.Structural(rejection) && (dropped.Empty() || !refusal.Denial(rejection)) {
-		return replace.Plan{}, saved, rejection
-	}
-
 	if last.UID != live.GetUID() && f.held.Empty() {
 		saved = Saved{}
 	}
-	patched, err := schema.Merge(f.undone(f.undos(saved, dropped, v1alpha1.PatchRestore)), target.Manifest)
-	if err != nil {
-		return replace.Plan{}, saved, err
-	}
-	if !dropped.Empty() {
-		reply, rejection = client.Overwrite(ctx, patched, dryRun)
-	}
-
-	var plan replace.Plan
-	switch {
-	case rejection == nil:
-		plan, err = f.planUpdate(client, target, reply, patched, saved, dropped)
-	case refusal.Structural(rejection):
-		plan, err = f.planRecreate(ctx, survey, target, patched, refusal.Fields(rejection))
-	default:
-		err = rejection
-	}
+	change := &change{footprint: f, survey: survey, target: target, schema: schema, saved: saved}
+	plan, err := change.plan(ctx, last)
 	if err != nil {
 		return replace.Plan{}, saved, err
 	}
@@ -125,56 +98,4 @@ func (f footprint) refuseConflicts(ctx context.Context, client *tenant.Client, t
 	}
 	return replace.RefuseConflict(f.table, conflicts, func(owner ownership.Owner) bool { return owner.Manager != f.manager },
 		"Remove the field from the patch, or set spec.conflicts: Take.")
-}
-
-func (f footprint) planUpdate(client *tenant.Client, target *replace.Target, rehearsed tenant.Reply, patched *unstructured.Unstructured, saved Saved, dropped *fieldpath.Set) (replace.Plan, error) {
-	after, err := ownership.Of(rehearsed.Object)
-	if err != nil {
-		return replace.Plan{}, err
-	}
-	if ignored := replace.Uncleared(target.Manifest, f.live, rehearsed.Object, after.Fields(ownership.Applier(f.manager))); len(ignored) > 0 {
-		return replace.Plan{}, refusal.New(v1alpha1.ReasonChangeIgnored,
-			"the API server would accept the empty value for %s and then ignore it. Remove it from the patch.", kinds.Some(ignored))
-	}
-	plan := replace.Plan{Action: v1alpha1.ActionUpdate, Result: rehearsed.Object, Warnings: rehearsed.Warnings, Rivals: f.table.Losers(after, f.manager)}
-	interrupted := !f.table.Fields(ownership.Updater(f.manager)).Empty()
-	if replace.SameContent(f.live, rehearsed.Object) {
-		plan.Action = v1alpha1.ActionNone
-		if dropped.Empty() && !interrupted && after.Equal(f.table) {
-			return plan, nil
-		}
-	}
-	plan.Write = func(ctx context.Context) (*unstructured.Unstructured, error) {
-		live := f.live
-		if !dropped.Empty() || interrupted {
-			reply, err := client.Overwrite(ctx, patched, tenant.Write{Manager: f.manager})
-			if err != nil {
-				return nil, err
-			}
-			if live, err = handOver(ctx, client, reply.Object, f.manager, target.Manifest, saved.earlierOwners); err != nil {
-				return nil, err
-			}
-		}
-		// The saved values and the check for conflicts are only as good as the read behind them.
-		body := replace.WithUID(target.Manifest, live)
-		body.SetResourceVersion(live.GetResourceVersion())
-		reply, err := client.Apply(ctx, body, tenant.Write{Manager: f.manager})
-		if replace.Swapped(err) {
-			err = replace.ErrChanged
-		}
-		return reply.Object, err
-	}
-	return plan, nil
-}
-
-func (f footprint) planRecreate(ctx context.Context, survey *kinds.Survey, target *replace.Target, patched *unstructured.Unstructured, fields []string) (replace.Plan, error) {
-	body, err := replace.Definition(patched)
-	if err != nil {
-		return replace.Plan{}, err
-	}
-	if carry := kinds.Of(body).CarryAddresses; carry != nil {
-		carry(f.live, body)
-	}
-	entry := replace.Entry{Old: f.live, New: body, Declared: target.Manifest, Manager: f.manager, Revision: target.Revision, Shared: true}
-	return replace.Rehearse(ctx, survey, entry, target.Force, fields)
 }

@@ -38,7 +38,7 @@ func (f footprint) undos(saved Saved, paths *fieldpath.Set, ending v1alpha1.Patc
 			// An empty map in a patch claims the map, and nothing in it.
 			_, isMap := next.earlier.(map[string]any)
 			current, _ := ownership.Get(f.live, path)
-			found = found && !isKey(path) && !ownership.Touches(staying, path) && (!isMap || !ownership.SameValue(current, next.earlier))
+			found = found && !ownership.IsKey(path) && !ownership.Touches(staying, path) && (!isMap || !ownership.SameValue(current, next.earlier))
 			if !next.restore {
 				next.remove = []fieldpath.Path{path}
 			}
@@ -51,7 +51,7 @@ func (f footprint) undos(saved Saved, paths *fieldpath.Set, ending v1alpha1.Patc
 			continue
 		}
 		for _, extra := range implied {
-			if ownership.Under(extra, next.root[:len(next.root)-1]) && !isKey(extra) && !ownership.Touches(staying, extra) && !f.held.Has(extra) {
+			if ownership.Under(extra, next.root[:len(next.root)-1]) && !ownership.IsKey(extra) && !ownership.Touches(staying, extra) && !f.held.Has(extra) {
 				next.remove = append(next.remove, extra)
 			}
 		}
@@ -73,20 +73,7 @@ func (f footprint) addedPart(path fieldpath.Path, addedAt int, staying *fieldpat
 			}
 		}
 	}
-	return []fieldpath.Path{path}, !isKey(path) && !ownership.Touches(staying, path)
-}
-
-// isKey reports whether path is a field that identifies its list item.
-func isKey(path fieldpath.Path) bool {
-	if len(path) < 2 || path[len(path)-2].Key == nil || path[len(path)-1].FieldName == nil {
-		return false
-	}
-	for _, field := range *path[len(path)-2].Key {
-		if field.Name == *path[len(path)-1].FieldName {
-			return true
-		}
-	}
-	return false
+	return []fieldpath.Path{path}, !ownership.IsKey(path) && !ownership.Touches(staying, path)
 }
 
 // undone returns a copy of the live object with undos carried out.

@@ -49,7 +49,7 @@ func (r Redactor) Error(err error) string {
 			texts = append(texts, text)
 		}
 	}
-	return clip(strings.Join(texts, "; "), maxLength)
+	return Clip(strings.Join(texts, "; "), maxLength)
 }
 
 // fieldCauses returns the causes of an API error if they say all that its message does.

@@ -13,7 +13,9 @@ type sensitive struct {
 	path  string
 	value any
 	// isCopy marks an annotation that holds the whole object as JSON.
-	isCopy  bool
+	isCopy bool
+	// isEnv marks an env value, which may well be a name or a port that the object has anyway.
+	isEnv   bool
 	replace func(mask string)
 }
 
@@ -43,7 +45,11 @@ func (f *finder) walk(path string, node any) {
 			case node["kind"] == "Secret" && (key == "data" || key == "stringData"):
 				f.addEntries(path+"/"+key, node, key)
 			case slices.Contains(envFields, key) && isComposite(value):
+				first := len(f.found)
 				f.addEnv(path+"/"+key, node, key)
+				for i := first; i < len(f.found); i++ {
+					f.found[i].isEnv = true
+				}
 			case key == "annotations":
 				f.addCopies(path+"/"+key, value)
 			case key == "openAPIV3Schema": // It describes env and holds no values.

@@ -1,17 +1,13 @@
 package redact
 
 import (
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"strconv"
+	"regexp"
 	"strings"
 	"sync"
 	"unicode"
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 const (
@@ -29,8 +25,8 @@ const (
 // Redactor hides the Secret and env values of some objects. Its zero value knows no values, but
 // still shortens text and drops dumps from errors.
 type Redactor struct {
-	// spellings is lazy, because most redactors never see a message.
-	spellings func() spellings
+	// all and secret are lazy, because most redactors never see a message. secret lacks the env values.
+	all, secret func() spellings
 }
 
 // For returns a Redactor for the values that the objects hold now. Objects may be nil.
@@ -41,11 +37,29 @@ func For(objects ...*unstructured.Unstructured) Redactor {
 			found = append(found, find(object.Object)...)
 		}
 	}
-	return Redactor{spellings: sync.OnceValue(func() spellings {
-		known := spellings{}
-		known.addFound(found)
-		return known
-	})}
+	spell := func(withEnv bool) func() spellings {
+		return sync.OnceValue(func() spellings {
+			known := spellings{}
+			known.addFound(found, withEnv)
+			return known
+		})
+	}
+	return Redactor{all: spell(true), secret: spell(false)}
+}
+
+// itemKey matches the text before the name or port by which the server identifies a list item.
+var itemKey = regexp.MustCompile(`([\[,](name|\w*[pP]ort)=|\](\.(name|\w*[pP]ort))?: Duplicate value: )"?$`)
+
+// matchEnd returns the end of a value to hide that starts at text[at], or 0.
+func (r Redactor) matchEnd(text string, at int) int {
+	if r.all == nil {
+		return 0
+	}
+	end := r.all().matchEnd(text, at)
+	if end > 0 && itemKey.MatchString(text[max(0, at-window):at]) {
+		return r.secret().matchEnd(text, at)
+	}
+	return end
 }
 
 // Text returns s without the values, as one line of valid UTF-8 and at most 400 bytes.
@@ -56,17 +70,13 @@ func (r Redactor) Text(s string) string {
 // scrub copies text up to the limit, leaving out values and whatever dumpAt finds. It looks at the
 // whole text before it cuts, so that the cut never leaves the first half of a value.
 func (r Redactor) scrub(text string, limit int, dumpAt func(text string, at int) (end int, standIn string)) string {
-	var known spellings
-	if r.spellings != nil {
-		known = r.spellings()
-	}
 	text = oneLine(text)
 	var out strings.Builder
 	at, hiddenUntil := 0, 0
 	for steps := 0; at < len(text) && out.Len() <= limit; steps++ {
-		end := known.matchEnd(text, at)
+		end := r.matchEnd(text, at)
 		if steps == maxSteps || end-at >= longValue {
-			return clip(strings.TrimSuffix(out.String(), placeholder)+placeholder+ellipsis, limit)
+			return Clip(strings.TrimSuffix(out.String(), placeholder)+placeholder+ellipsis, limit)
 		}
 		if dumpEnd, standIn := dumpAt(text, at); dumpEnd > at {
 			out.WriteString(standIn)
@@ -82,7 +92,7 @@ func (r Redactor) scrub(text string, limit int, dumpAt func(text string, at int)
 		}
 		at += size
 	}
-	return clip(out.String(), limit)
+	return Clip(out.String(), limit)
 }
 
 // oneLine turns each run of spaces and of characters that could steer a terminal into one space.
@@ -96,118 +106,10 @@ func oneLine(text string) string {
 	return strings.Join(strings.Fields(printable), " ")
 }
 
-func clip(text string, limit int) string {
+// Clip cuts text to at most limit bytes, and marks the cut.
+func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
 	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }
-
-// spellings holds the ways in which values may appear in a message, by their first byte.
-type spellings map[byte]map[string]struct{}
-
-func (s spellings) addFound(found []sensitive) {
-	for _, one := range found {
-		if !one.isCopy {
-			s.addValue(one.value)
-			continue
-		}
-		var copied map[string]any
-		if text, _ := one.value.(string); utiljson.Unmarshal([]byte(text), &copied) == nil {
-			s.addFound(find(copied))
-		}
-	}
-}
-
-func (s spellings) addValue(value any) {
-	switch value := value.(type) {
-	case nil:
-	case map[string]any:
-		for _, entry := range value {
-			s.addValue(entry)
-		}
-	case []any:
-		for _, item := range value {
-			s.addValue(item)
-		}
-	case string:
-		s.addText(value)
-		s.add(base64.StdEncoding.EncodeToString([]byte(value)))
-		if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
-			s.addText(string(decoded))
-		}
-	default:
-		s.add(fmt.Sprint(value))
-		// A number that went through JSON may come back as a float, such as 7.3914826e+07.
-		if number, ok := value.(int64); ok {
-			s.add(fmt.Sprint(float64(number)))
-		}
-	}
-}
-
-func (s spellings) addText(text string) {
-	s.addQuoted(text)
-	for line := range strings.Lines(text) {
-		// A line such as "}" says nothing, and hiding it would garble the message.
-		if line != text && strings.ContainsFunc(line, isWordRune) {
-			s.addQuoted(strings.TrimSpace(line))
-		}
-	}
-}
-
-// addQuoted adds text as it is, and as Go and JSON escape it, once and twice.
-func (s spellings) addQuoted(text string) {
-	s.add(text)
-	if !strings.ContainsFunc(text, mayBeEscaped) {
-		return
-	}
-	asJSON, _ := json.Marshal(text)
-	for _, quoted := range []string{strconv.Quote(text), strconv.QuoteToASCII(text), string(asJSON)} {
-		if escaped := quoted[1 : len(quoted)-1]; escaped != text {
-			twice := strconv.Quote(escaped)
-			s.add(escaped)
-			s.add(twice[1 : len(twice)-1])
-		}
-	}
-}
-
-func mayBeEscaped(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) }
-
-func (s spellings) add(spelling string) {
-	if spelling = oneLine(spelling); spelling == "" {
-		return
-	}
-	if s[spelling[0]] == nil {
-		s[spelling[0]] = map[string]struct{}{}
-	}
-	s[spelling[0]][spelling[:min(len(spelling), longValue)]] = struct{}{}
-}
-
-// matchEnd returns the end of the longest value that starts at text[at], or 0.
-func (s spellings) matchEnd(text string, at int) int {
-	longest := 0
-	for spelling := range s[text[at]] {
-		end := at + len(spelling)
-		if strings.HasPrefix(text[at:], spelling) && (len(spelling) >= shortValue || isToken(text, at, end)) {
-			longest = max(longest, end)
-		}
-	}
-	return longest
-}
-
-// isToken reports whether text[start:end] stands alone, and not in a word or in a field path such
-// as spec.ports[0].name.
-func isToken(text string, start, end int) bool {
-	before, after := text[:start], text[end:]
-	previous, _ := utf8.DecodeLastRuneInString(strings.TrimSuffix(before, "."))
-	next, _ := utf8.DecodeRuneInString(strings.TrimPrefix(after, "."))
-	if isWordRune(previous) || isWordRune(next) {
-		return false
-	}
-	owner, _ := utf8.DecodeLastRuneInString(strings.TrimSuffix(before, "["))
-	_, err := strconv.Atoi(text[start:end])
-	isIndex := err == nil && isWordRune(owner) && strings.HasPrefix(after, "]")
-	return !isIndex
-}
-
-func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }

@@ -4,10 +4,8 @@ package refusal
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,6 +57,8 @@ func Explain(err error, redactor redact.Redactor) *Error {
 		return New(v1alpha1.ReasonNamespaceNotFound, "%s. Create the namespace, or add it to the manifests.", cause)
 	case Transient(err):
 		return Retry("%s.", cause)
+	case missesReference(err):
+		return New(v1alpha1.ReasonDenied, "%s. Create that first, or correct the manifest.", cause)
 	case ByWebhook(err):
 		return New(v1alpha1.ReasonDenied, "%s. If the webhook guards a field that only a recreate can change, name it in the annotation %s.",
 			cause, v1alpha1.AnnotationRecreateOn)
@@ -66,7 +66,7 @@ func Explain(err error, redactor redact.Redactor) *Error {
 		return New(v1alpha1.ReasonDenied, "%s", missingRight(request, status))
 	case Denial(err):
 		return New(v1alpha1.ReasonDenied, "%s. Change the manifest, or the rule that denies it.", cause)
-	case tooLarge(err):
+	case TooLarge(err):
 		return New(v1alpha1.ReasonTooLarge, "%s. Make the object smaller.", cause)
 	default:
 		return New(v1alpha1.ReasonInvalidManifest, "%s. Correct the manifest.", cause)
@@ -88,70 +88,6 @@ func missingRight(request *tenant.RequestError, status metav1.Status) string {
 		return message + "."
 	}
 	return fmt.Sprintf("%s: %s --clusterrole=ROLE --serviceaccount=%s:%s", message, binding, request.Account.Namespace, request.Account.Name)
-}
-
-// Structural reports whether validation rejected the request, with a type and a field on every
-// cause. It is the only failure of an update that can lead to a delete; an admission policy's
-// denial has no such causes.
-func Structural(err error) bool {
-	status := statusOf(err)
-	if status.Code != http.StatusUnprocessableEntity || status.Details == nil || ByWebhook(err) {
-		return false
-	}
-	for _, cause := range status.Details.Causes {
-		if cause.Type == "" || cause.Field == "" {
-			return false
-		}
-	}
-	return len(status.Details.Causes) > 0
-}
-
-// Denial reports whether authorization or admission said no.
-func Denial(err error) bool {
-	code := statusOf(err).Code
-	return ByWebhook(err) || code == http.StatusForbidden || code == http.StatusUnprocessableEntity && !Structural(err)
-}
-
-// Transient reports whether the same request may pass if it is simply sent again.
-func Transient(err error) bool {
-	if refused, ok := errors.AsType[*Error](err); ok {
-		return refused.Reason == v1alpha1.ReasonRetrying
-	}
-	switch status := statusOf(err); status.Code {
-	case 0, http.StatusUnauthorized, http.StatusNotFound, http.StatusConflict, http.StatusRequestTimeout, http.StatusTooManyRequests:
-		return !ByWebhook(err)
-	default:
-		return status.Code >= http.StatusInternalServerError && !BreaksSchema(err) && !namesNoRole(err) && !tooLarge(err) && !ByWebhook(err)
-	}
-}
-
-// MissingNamespace reports whether the object's namespace does not exist.
-func MissingNamespace(err error) bool {
-	details := statusOf(err).Details
-	return apierrors.IsNotFound(err) && details != nil && details.Kind == "namespaces"
-}
-
-// NamespaceGoing reports whether the object's namespace is terminating or gone.
-func NamespaceGoing(err error) bool {
-	return MissingNamespace(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
-}
-
-// Fields lists the fields that the server names in a rejection. They are for display only.
-func Fields(err error) []string {
-	var fields []string
-	if details := statusOf(err).Details; details != nil {
-		for _, cause := range details.Causes {
-			fields = append(fields, cause.Field)
-		}
-	}
-	return fields
-}
-
-func statusOf(err error) metav1.Status {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return status.ErrStatus
-	}
-	return metav1.Status{}
 }
 
 // Cause returns the server's words about err, redacted, as a clause.

@@ -5,7 +5,9 @@ import (
 	"regexp"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // The server tells these failures apart from others by their words alone. Words can choose a
@@ -26,7 +28,8 @@ func namesNoRole(err error) bool {
 	return strings.HasPrefix(statusOf(err).Message, "unsupported role reference kind")
 }
 
-func tooLarge(err error) bool {
+// TooLarge reports whether the API server or etcd has no room for an object of that size.
+func TooLarge(err error) bool {
 	status := statusOf(err)
 	return status.Code == http.StatusRequestEntityTooLarge || status.Code == http.StatusInternalServerError &&
 		(strings.HasSuffix(status.Message, "etcdserver: request is too large") || strings.Contains(status.Message, "message larger than max"))
@@ -34,7 +37,8 @@ func tooLarge(err error) bool {
 
 var (
 	lacksRightWords = regexp.MustCompile(`^\S+( "[^"]*")? is forbidden: User "[^"]*" cannot [a-z]+ resource `)
-	overQuotaWords  = regexp.MustCompile(`^\S+ "[^"]*" is forbidden: exceeded quota: ([^,]+), requested: (\S+), used: `)
+	overQuotaWords  = regexp.MustCompile(`^\S+( "[^"]*")? is forbidden: exceeded quota: ([^,]+), requested: (\S+), used: `)
+	ruleWords       = regexp.MustCompile(`ValidatingAdmissionPolicy '[^']*'|^admission webhook "[^"]*"`)
 )
 
 // LacksRight reports whether RBAC refused the account, as opposed to admission refusing the object.
@@ -43,11 +47,51 @@ func LacksRight(err error) bool {
 	return apierrors.IsForbidden(err) && lacksRightWords.MatchString(message) && !strings.Contains(message, " cannot impersonate ")
 }
 
-// OverQuota returns the ResourceQuota that refused a create, and the request as name=quantity pairs.
-func OverQuota(err error) (quota string, requested []string, ok bool) {
+// Excess is a ResourceQuota's refusal of a create.
+type Excess struct {
+	Quota string
+	// Requested is the object's share of those resources that it would take past their limits.
+	Requested corev1.ResourceList
+}
+
+// OverQuota returns nil unless a quota had no room for the object.
+func OverQuota(err error) *Excess {
 	words := overQuotaWords.FindStringSubmatch(statusOf(err).Message)
 	if words == nil || !apierrors.IsForbidden(err) {
-		return "", nil, false
+		return nil
 	}
-	return words[1], strings.Split(words[2], ","), true
+	excess := &Excess{Quota: words[2], Requested: corev1.ResourceList{}}
+	for pair := range strings.SplitSeq(words[3], ",") {
+		name, amount, _ := strings.Cut(pair, "=")
+		if quantity, err := resource.ParseQuantity(amount); err == nil {
+			excess.Requested[corev1.ResourceName(name)] = quantity
+		}
+	}
+	return excess
+}
+
+// ByQuota reports whether a quota refused an object for another reason than room, such as a missing request.
+func ByQuota(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(statusOf(err).Message, " is forbidden: failed quota: ")
+}
+
+// SameRule reports whether one admission policy or webhook is behind both denials.
+func SameRule(a, b error) bool {
+	rule := ruleWords.FindString(statusOf(a).Message)
+	return rule != "" && rule == ruleWords.FindString(statusOf(b).Message) && !Transient(b)
+}
+
+// OutsideAddressRange reports whether a Service's clusterIP is not in the range that it was checked against.
+func OutsideAddressRange(err error) bool {
+	return apierrors.IsInvalid(err) && strings.Contains(statusOf(err).Message, "is not in the valid range. The range of valid IPs is")
+}
+
+// PodSecurityWarning returns the warning that a template's Pods would violate Pod Security, if there is one.
+func PodSecurityWarning(warnings []string) string {
+	for _, warning := range warnings {
+		if strings.HasPrefix(warning, "would violate PodSecurity") {
+			return warning
+		}
+	}
+	return ""
 }

@@ -34,14 +34,12 @@ type Entry struct {
 	// Orphaned means that Old's dependents, among them Orphans, are looked after once New exists.
 	Orphaned bool                `json:"orphaned,omitempty"`
 	Orphans  []v1alpha1.Leftover `json:"orphans,omitempty"`
+	// AwaitsPods means that Old goes before its Pods do, and that the create has to wait for them.
+	AwaitsPods bool `json:"awaitsPods,omitempty"`
 }
 
 // entryFor builds the successor of old: the manifest, plus what it leaves open and old had from others.
-func entryFor(client *tenant.Client, target *Target, old *unstructured.Unstructured) (Entry, error) {
-	resource, err := client.Resource(tenant.RefOf(target.Manifest))
-	if err != nil {
-		return Entry{}, err
-	}
+func entryFor(ctx context.Context, survey *kinds.Survey, target *Target, old *unstructured.Unstructured) (Entry, error) {
 	table, err := ownership.Of(old)
 	if err != nil {
 		return Entry{}, err
@@ -51,27 +49,48 @@ func entryFor(client *tenant.Client, target *Target, old *unstructured.Unstructu
 		pointer.Copy(old.Object, body.Object)
 	}
 	carried := carriedFields(old, table, target.Manager)
-	if resource.Scalable {
-		carried.Insert(replicasPath)
+	if !ownership.Has(body, replicasPath) && ownership.Has(old, replicasPath) {
+		keep, err := keepsReplicas(ctx, survey, old, table.Others(ownership.Applier(target.Manager)))
+		if err != nil {
+			return Entry{}, err
+		}
+		if keep {
+			carried.Insert(replicasPath)
+		}
 	}
 	carried.Iterate(func(path fieldpath.Path) {
 		if content, found := ownership.Get(old, path); found && !ownership.Has(body, path) {
 			ownership.Put(body, path, content)
 		}
 	})
-	ours, owners := table.Fields(ownership.Applier(target.Manager)), body.GetOwnerReferences()
-	for _, owner := range old.GetOwnerReferences() {
-		path := ownership.OwnerReferencePath(owner.UID)
-		if !ours.Has(path) && !ownership.Has(body, path) {
-			owners = append(owners, owner)
-			body.SetOwnerReferences(owners)
-		}
-	}
+	carryOwners(old, body, table.Fields(ownership.Applier(target.Manager)))
 	if carry := kinds.Of(body).CarryAddresses; carry != nil {
 		carry(old, body)
 	}
 	renew(old, body)
 	return Entry{Old: old, New: body, Declared: target.Declared(), Manager: target.Manager, Revision: target.Revision}, nil
+}
+
+func carryOwners(old, body *unstructured.Unstructured, ours *fieldpath.Set) {
+	for _, owner := range old.GetOwnerReferences() {
+		if path := ownership.OwnerReferencePath(owner.UID); !ours.Has(path) && !ownership.Has(body, path) {
+			body.SetOwnerReferences(append(body.GetOwnerReferences(), owner))
+		}
+	}
+}
+
+// keepsReplicas reports whether live's replicas outlast a manifest that has none. A built-in workload
+// would fall back to 1. To a custom resource their absence can mean anything, so there it takes
+// something else that scales it.
+func keepsReplicas(ctx context.Context, survey *kinds.Survey, live *unstructured.Unstructured, others *fieldpath.Set) (bool, error) {
+	resource, err := survey.Client.Resource(tenant.RefOf(live))
+	switch {
+	case err != nil || !resource.Scalable:
+		return false, err
+	case !kinds.IsCustom(live) || others.Has(replicasPath):
+		return true, nil
+	}
+	return survey.Autoscaled(ctx, live)
 }
 
 // carriedFields returns what autoscalers set, and the labels and annotations of others.

@@ -18,20 +18,28 @@ import (
 
 // Conflicts returns the fields that applying body would take from other managers of live.
 func Conflicts(ctx context.Context, client *tenant.Client, body, live *unstructured.Unstructured, manager string) (*fieldpath.Set, error) {
-	_, err := client.Apply(ctx, WithUID(body, live), tenant.Write{Manager: manager, DryRun: true, Yield: true})
-	if !apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict) {
-		if err != nil && refusal.Transient(err) {
-			return nil, err
-		}
-		// The forced dry run that follows meets any other rejection again.
-		return fieldpath.NewSet(), nil
-	}
-	named := refusal.Fields(err)
 	table, err := ownership.Of(live)
 	if err != nil {
 		return nil, err
 	}
-	conflicts := ownership.Filter(table.Others(ownership.Applier(manager)), func(path fieldpath.Path) bool { return slices.Contains(named, path.String()) })
+	others := table.Others(ownership.Applier(manager))
+	_, err = client.Apply(ctx, WithUID(body, live), tenant.Write{Manager: manager, DryRun: true, Yield: true})
+	switch {
+	case refusal.Unsorted(err):
+		// The change may still pass as an overwrite, which knows no conflicts.
+		return ownership.Filter(others.Leaves(), func(path fieldpath.Path) bool {
+			want, declared := ownership.Get(body, path)
+			return declared && !covers(valueAt(live, path), want)
+		}), nil
+	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
+	case refusal.Transient(err):
+		return nil, err
+	default:
+		// The forced dry run that follows meets any other rejection again.
+		return fieldpath.NewSet(), nil
+	}
+	named := refusal.Fields(err)
+	conflicts := ownership.Filter(others, func(path fieldpath.Path) bool { return slices.Contains(named, path.String()) })
 	if conflicts.Empty() {
 		return nil, ErrChanged
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/ownership"
 )
@@ -40,4 +41,16 @@ func sameDefinition(a, b *unstructured.Unstructured) bool {
 func sameSpec(a, b *unstructured.Unstructured) bool {
 	outside := []manifest.Pointer{{"metadata"}, {"status"}}
 	return ownership.SameValue(without(a, outside...).Object, without(b, outside...).Object)
+}
+
+func bookkeeping(live *unstructured.Unstructured) []manifest.Pointer {
+	var pointers []manifest.Pointer
+	for field, values := range map[string]map[string]string{"labels": live.GetLabels(), "annotations": live.GetAnnotations()} {
+		for key := range values {
+			if kinds.IsBookkeeping(key) {
+				pointers = append(pointers, manifest.Pointer{"metadata", field, key})
+			}
+		}
+	}
+	return pointers
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
-	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
@@ -27,7 +26,7 @@ func Settled(target *Target, live *unstructured.Unstructured, last Record) bool 
 }
 
 // Decide works out, with reads and dry runs only, what it takes to bring live, which may be nil, in
-// line with target.
+// line with target. It plans a recreate only with a witness.
 func Decide(ctx context.Context, survey *kinds.Survey, target *Target, live *unstructured.Unstructured, last Record) (Plan, error) {
 	if live == nil {
 		return planCreate(ctx, survey, target)
@@ -39,69 +38,86 @@ func Decide(ctx context.Context, survey *kinds.Survey, target *Target, live *uns
 	if e.settled() {
 		return Plan{Action: v1alpha1.ActionNone, Result: live}, nil
 	}
-	if err := e.prepare(); err != nil {
+	if err := e.prepare(ctx); err != nil {
 		return Plan{}, err
 	}
 	if err := e.refuseConflicts(ctx); err != nil {
 		return Plan{}, err
 	}
+	witness, err := e.findWayOrWitness(ctx)
+	if err != nil {
+		return Plan{}, err
+	}
+	if witness == nil {
+		return e.planUpdate(ctx)
+	}
+	entry, err := entryFor(ctx, survey, target, live)
+	if err != nil {
+		return Plan{}, err
+	}
+	return Rehearse(ctx, survey, entry, target.Force, witness)
+}
 
-	rejection := e.try(ctx)
-	if rejection != nil && !refusal.Structural(rejection) && !refusal.Denial(rejection) {
-		return Plan{}, rejection
+// findWayOrWitness returns nil once a way to make the change in place has passed as a dry run.
+func (e *edit) findWayOrWitness(ctx context.Context) (*Witness, error) {
+	rejection := e.tryApply(ctx)
+	if rejection != nil && !MayPassOtherwise(rejection) && !refusal.Denial(rejection) {
+		return nil, rejection
 	}
 
-	// The user has asked for a recreate, whatever an update would do.
+	// The user may have asked for a recreate, whatever an update would do.
 	guarded, err := e.guardedChanges(ctx)
 	if err != nil {
-		return Plan{}, err
+		return nil, err
 	}
-	onChange := target.Force.PolicyFor(live) == v1alpha1.ForceOnChange && last.Revision != target.Revision
+	onChange := e.target.Force.PolicyFor(e.live) == v1alpha1.ForceOnChange && e.last.Revision != e.target.Revision
 	if len(guarded) > 0 || onChange && e.known() {
-		return e.planRecreate(ctx, guarded)
+		return askedFor(guarded), nil
 	}
 
-	if refusal.Structural(rejection) {
-		fits, err := e.repair(ctx)
-		if err != nil {
-			return Plan{}, err
-		}
-		if !fits {
-			return e.planRecreate(ctx, refusal.Fields(rejection))
-		}
-	} else if rejection != nil {
-		return Plan{}, rejection
+	if witness, err := e.tryOtherWays(ctx, rejection); witness != nil || err != nil {
+		return witness, err
 	}
+	return e.checkOutcome(ctx, onChange)
+}
 
+// MayPassOtherwise reports whether a change that an apply could not make may pass as an Overwrite.
+func MayPassOtherwise(rejection error) bool {
+	return refusal.Structural(rejection) || refusal.Unsorted(rejection) && refusal.Transient(rejection)
+}
+
+// checkOutcome looks at what the dry run that passed would really change.
+func (e *edit) checkOutcome(ctx context.Context, onChange bool) (*Witness, error) {
 	ignored, err := e.ignoredChanges(ctx)
-	if err != nil {
-		return Plan{}, err
-	}
-	// With no revision on record to compare with, OnChange goes by the content.
-	if onChange && (len(ignored) > 0 || !sameSpec(live, e.result)) {
-		return e.planRecreate(ctx, ignored)
-	}
-	if len(ignored) > 0 {
-		return Plan{}, refusal.New(v1alpha1.ReasonChangeIgnored,
+	switch {
+	case err != nil:
+		return nil, err
+	case onChange && (len(ignored) > 0 || !sameSpec(e.live, e.result)):
+		// With no revision on record to compare with, OnChange goes by the content.
+		return askedFor(ignored), nil
+	case len(ignored) > 0:
+		return nil, refusal.New(v1alpha1.ReasonChangeIgnored,
 			"the API server would accept the change to %s and then ignore it. To recreate the object instead, name the field in the annotation %s.",
 			kinds.Some(ignored), v1alpha1.AnnotationRecreateOn)
 	}
-	return e.planUpdate()
+	return nil, nil
 }
 
-// known reports whether the record describes this very object, with a hash that can be compared.
-func (e *edit) known() bool {
-	return e.last.UID == e.live.GetUID() && manifest.CurrentVersion(e.last.Revision)
-}
+// known reports whether the record describes this very object.
+func (e *edit) known() bool { return e.last.UID == e.live.GetUID() && e.last.Revision != "" }
 
 func planCreate(ctx context.Context, survey *kinds.Survey, target *Target) (Plan, error) {
-	client := survey.Client
-	// An owner that the tenant may not read is taken on trust here, since nothing can be lost.
-	if _, err := withLivingOwners(ctx, survey, target.Manifest, target.Manifest); err != nil && !apierrors.IsForbidden(err) {
+	client, dryRun := survey.Client, tenant.Write{Manager: target.Manager, DryRun: true}
+	reply, err := kinds.AskEveryRange(func() (tenant.Reply, error) { return client.Create(ctx, target.Manifest, dryRun) })
+	if refusal.Unsorted(err) && refusal.Transient(err) {
+		if _, verdict := client.Post(ctx, target.Manifest, dryRun); verdict != nil {
+			err = verdict
+		}
+	}
+	if err != nil {
 		return Plan{}, err
 	}
-	reply, err := client.Create(ctx, target.Manifest, tenant.Write{Manager: target.Manager, DryRun: true})
-	if err != nil {
+	if err := refuseDeadOwners(ctx, survey, target.Manifest); err != nil {
 		return Plan{}, err
 	}
 	write := func(ctx context.Context) (*unstructured.Unstructured, error) {
@@ -118,12 +134,13 @@ func planCreate(ctx context.Context, survey *kinds.Survey, target *Target) (Plan
 	return Plan{Action: v1alpha1.ActionCreate, Result: reply.Object, Warnings: reply.Warnings, Write: write}, nil
 }
 
-func (e *edit) planRecreate(ctx context.Context, fields []string) (Plan, error) {
-	entry, err := entryFor(e.survey.Client, e.target, e.live)
-	if err != nil {
-		return Plan{}, err
+// refuseDeadOwners keeps a mistyped owner reference from handing the object to the garbage
+// collector. An owner that the tenant may not read is taken on trust.
+func refuseDeadOwners(ctx context.Context, survey *kinds.Survey, manifest *unstructured.Unstructured) error {
+	if _, err := withLivingOwners(ctx, survey, manifest, manifest); !apierrors.IsForbidden(err) {
+		return err
 	}
-	return Rehearse(ctx, e.survey, entry, e.target.Force, fields)
+	return nil
 }
 
 // Swapped reports whether an apply was rejected because its UID is no longer the one under the name.

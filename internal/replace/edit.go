@@ -25,28 +25,33 @@ var (
 	}
 )
 
+// overwriteManager has the fields that an overwrite changed, until the next write hands them to the
+// manifest's manager. After a crash between the two, its name shows what is left to do.
+const overwriteManager = "forcesync-overwrite"
+
 // edit is a change in place, from its first dry run to its write.
-//
-// A field of somebody else's is removed by first taking it over, so that the apply prunes it. That
-// makes the content change in one write, and leaves no Update entry behind.
 type edit struct {
 	survey *kinds.Survey
 	target *Target
 	live   *unstructured.Unstructured
 	last   Record
+	twin   *Twin
 
 	table ownership.Table
 	us    ownership.Owner
-	// predecessors are the managers whose fields become ours on adoption.
+	// predecessors are the managers whose fields become ours.
 	predecessors []ownership.Owner
-	// body is the manifest, plus live values that the apply must not disturb.
+	// body is the manifest, plus live values that the write must not disturb.
 	body *unstructured.Unstructured
 	// stale are the fields of others that have to go.
 	stale *fieldpath.Set
 
+	// result and warnings are from the dry run that passed.
 	result   *unstructured.Unstructured
 	warnings []string
-	twin     *tenant.Reply
+	// overwrite is nil if a plain apply will do. declared is then left to the server.
+	overwrite *Overwrite
+	declared  *fieldpath.Set
 }
 
 func newEdit(survey *kinds.Survey, target *Target, live *unstructured.Unstructured, last Record) (*edit, error) {
@@ -61,24 +66,26 @@ func (e *edit) settled() bool {
 		(e.target.Strategy != v1alpha1.StrategyReplace || e.droppable(e.table.Others(e.us), fieldpath.NewSet()).Empty())
 }
 
-func (e *edit) prepare() error {
+func (e *edit) prepare(ctx context.Context) error {
 	ours := e.table.Fields(e.us)
-	if !ours.Has(ownerMarkPath) {
-		e.predecessors = e.findPredecessors()
-	}
+	e.twin = &Twin{Client: e.survey.Client, Live: e.live, Body: e.target.Manifest, Manager: e.target.Manager}
+	e.predecessors = where(e.table.Owners(), func(owner ownership.Owner) bool {
+		return owner.Manager == overwriteManager || !ours.Has(ownerMarkPath) && e.precedes(owner)
+	})
 	e.body = e.target.Manifest.DeepCopy()
 	for _, pointer := range e.target.Ignored {
 		if len(pointer.Values(e.body.Object)) > 0 || !e.heldAt(pointer).Empty() {
 			pointer.Copy(e.live.Object, e.body.Object)
 		}
 	}
-	resource, err := e.survey.Client.Resource(tenant.RefOf(e.live))
-	if err != nil {
-		return err
-	}
-	// Pruning the replicas would scale the workload down to 1.
-	if resource.Scalable && ours.Has(replicasPath) && !ownership.Has(e.body, replicasPath) {
-		replicasPointer.Copy(e.live.Object, e.body.Object)
+	if ours.Has(replicasPath) && !ownership.Has(e.body, replicasPath) {
+		keep, err := keepsReplicas(ctx, e.survey, e.live, e.table.Others(e.us))
+		if err != nil {
+			return err
+		}
+		if keep {
+			replicasPointer.Copy(e.live.Object, e.body.Object)
+		}
 	}
 	kinds.ClearAliases(e.body, e.held())
 
@@ -90,15 +97,12 @@ func (e *edit) prepare() error {
 	return nil
 }
 
-// findPredecessors returns kubectl's client-side managers, and our own under an earlier fieldManager.
-func (e *edit) findPredecessors() []ownership.Owner {
+// precedes holds for kubectl's client-side managers at adoption, and for our own under an earlier fieldManager.
+func (e *edit) precedes(other ownership.Owner) bool {
 	owner := e.target.Manifest.GetAnnotations()[v1alpha1.AnnotationOwner]
 	marked := owner != "" && e.live.GetAnnotations()[v1alpha1.AnnotationOwner] == owner
-	adopting := e.last.UID != e.live.GetUID()
-	return slices.DeleteFunc(e.table.Owners(), func(other ownership.Owner) bool {
-		formerSelf := marked && other.Operation == metav1.ManagedFieldsOperationApply && e.table.Fields(other).Has(ownerMarkPath)
-		return other == e.us || !formerSelf && (!adopting || !slices.Contains(clientSideManagers, other))
-	})
+	formerSelf := marked && other.Operation == metav1.ManagedFieldsOperationApply && e.table.Fields(other).Has(ownerMarkPath)
+	return other != e.us && (formerSelf || e.last.UID != e.live.GetUID() && slices.Contains(clientSideManagers, other))
 }
 
 // held is what we own, or are about to inherit.
@@ -114,54 +118,6 @@ func (e *edit) others() *fieldpath.Set {
 func (e *edit) heldAt(pointer manifest.Pointer) *fieldpath.Set {
 	rest := without(e.live, pointer)
 	return ownership.Filter(e.held().Leaves(), func(path fieldpath.Path) bool { return !ownership.Same(e.live, rest, path) })
-}
-
-// droppable returns the largest parts of the live object that hold candidates, are not in the
-// body, and contain nothing that is spared or that outlives every change in place.
-func (e *edit) droppable(candidates, spared *fieldpath.Set) *fieldpath.Set {
-	parts := fieldpath.NewSet()
-	if candidates.Empty() {
-		return parts
-	}
-	disposable := without(e.live, slices.Concat(lasting(e.live), e.target.Ignored)...)
-	for _, path := range ownership.Paths(candidates) {
-		depth := len(ownership.FirstMissing(e.body, path))
-		if depth == 0 || !ownership.Has(disposable, path) {
-			continue
-		}
-		if ownership.InMetadata(path) {
-			// Labels and annotations go one by one: some in the same map may have no owner.
-			depth = max(depth, 3)
-		}
-		for ; depth <= len(path); depth++ {
-			if part := path[:depth]; ownership.Same(e.live, disposable, part) && !ownership.Touches(spared, part) {
-				parts.Insert(part)
-				break
-			}
-		}
-	}
-	return parts
-}
-
-// lasting lists what no change in place removes on behalf of another manager.
-func lasting(live *unstructured.Unstructured) []manifest.Pointer {
-	pointers := slices.Concat(kinds.Of(live).Assigned, []manifest.Pointer{
-		replicasPointer, {"status"}, {"metadata", "finalizers"}, {"metadata", "ownerReferences"},
-		{"metadata", "annotations", v1alpha1.AnnotationForce}, {"metadata", "annotations", v1alpha1.AnnotationPrune},
-	})
-	return append(pointers, bookkeeping(live)...)
-}
-
-func bookkeeping(live *unstructured.Unstructured) []manifest.Pointer {
-	var pointers []manifest.Pointer
-	for field, values := range map[string]map[string]string{"labels": live.GetLabels(), "annotations": live.GetAnnotations()} {
-		for key := range values {
-			if kinds.IsBookkeeping(key) {
-				pointers = append(pointers, manifest.Pointer{"metadata", field, key})
-			}
-		}
-	}
-	return pointers
 }
 
 // refuseConflicts enforces conflicts: Fail. It comes first because a conflict is never a reason to delete.
@@ -182,69 +138,47 @@ func (e *edit) refuseToTake(fields *fieldpath.Set) error {
 	}, "Remove the field from the manifest, list it in spec.ignoreFields, or set spec.conflicts: Take.")
 }
 
-// try runs the change as a dry run, and keeps the result if it passes.
-func (e *edit) try(ctx context.Context) error {
-	reply, err := e.survey.Client.Apply(ctx, WithUID(e.body, e.live), tenant.Write{Manager: e.target.Manager, DryRun: true})
-	e.warnings = reply.Warnings
-	switch {
-	case Swapped(err):
-		return ErrChanged
-	case err != nil:
-		return err
-	case e.stale.Empty():
-		e.result = reply.Object
-		return nil
-	}
-	return e.tryOverwrite(ctx, ownership.Without(reply.Object, e.stale))
-}
-
-func (e *edit) tryOverwrite(ctx context.Context, edited *unstructured.Unstructured) error {
-	reply, err := e.survey.Client.Overwrite(ctx, edited, tenant.Write{Manager: e.target.Manager, DryRun: true})
-	if err == nil {
-		e.result = reply.Object
-	}
-	return err
-}
-
-func (e *edit) planUpdate() (Plan, error) {
+func (e *edit) planUpdate(ctx context.Context) (Plan, error) {
 	after, err := ownership.Of(e.result)
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Action: v1alpha1.ActionUpdate, Result: e.result, Warnings: e.warnings, Rivals: e.table.Losers(after, e.target.Manager), Write: e.write}
+	if !ownership.Same(e.live, e.result, ownership.FieldPath("metadata", "ownerReferences")) {
+		if err := refuseDeadOwners(ctx, e.survey, e.target.Manifest); err != nil {
+			return Plan{}, err
+		}
+	}
+	plan := Plan{Action: v1alpha1.ActionUpdate, Result: e.result, Warnings: e.warnings, Rivals: e.table.Losers(after, e.target.Manager), Write: e.apply}
+	if e.overwrite != nil {
+		plan.Write = e.overwriteAndClaim
+	}
 	if !SameContent(e.live, e.result) {
 		return plan, nil
 	}
 	plan.Action = v1alpha1.ActionNone
-	declared := declaredPart(after.Fields(e.us), e.target.Declared())
+	declared := declaredPart(e.ownedAfter(after), e.target.Declared())
 	if e.stale.Empty() && len(e.predecessors) == 0 && declared.Equals(e.table.Fields(e.us)) && sameDefinition(e.live, e.result) {
 		plan.Write = nil
 	}
 	return plan, nil
 }
 
-func (e *edit) write(ctx context.Context) (*unstructured.Unstructured, error) {
-	client, live := e.survey.Client, e.live
-	if !e.stale.Empty() || len(e.predecessors) > 0 {
-		inherited := e.table.Fields(e.predecessors...)
-		table := e.table.Release(inherited, e.predecessors...).Give(e.us, declaredPart(inherited, e.body)).Seize(e.us, e.stale)
-		var err error
-		if live, err = setOwnership(ctx, client, live, table, e.target.Manager); err != nil {
-			return nil, err
-		}
+// ownedAfter returns our fields once the change is made. result is the table of its dry run.
+func (e *edit) ownedAfter(result ownership.Table) *fieldpath.Set {
+	if e.overwrite != nil {
+		return e.declared
 	}
-	body := WithUID(e.body, live)
+	return result.Fields(e.us)
+}
+
+func (e *edit) apply(ctx context.Context) (*unstructured.Unstructured, error) {
+	client, body := e.survey.Client, WithUID(e.body, e.live)
 	borrowed := !ownership.SameValue(e.body.Object, e.target.Declared().Object)
 	if borrowed || !e.known() {
 		// Borrowed values and the check for another owner are only as good as the read behind them.
-		body.SetResourceVersion(live.GetResourceVersion())
+		body.SetResourceVersion(e.live.GetResourceVersion())
 	}
 	reply, err := client.Apply(ctx, body, tenant.Write{Manager: e.target.Manager, Yield: e.target.Conflicts == v1alpha1.ConflictsFail})
-	if err != nil && live != e.live {
-		// Fields that stayed seized would be pruned by any later apply, even of the old manifest. If
-		// this fails too, the object has changed, and the next look starts from there.
-		_, _ = setOwnership(ctx, client, live, e.table, e.target.Manager)
-	}
 	switch {
 	case Swapped(err):
 		return nil, ErrChanged
@@ -252,6 +186,28 @@ func (e *edit) write(ctx context.Context) (*unstructured.Unstructured, error) {
 		return reply.Object, err
 	}
 	return releaseUndeclared(ctx, client, reply.Object, e.target)
+}
+
+// overwriteAndClaim leaves the ownership that an apply would have left, so that later applies work.
+func (e *edit) overwriteAndClaim(ctx context.Context) (*unstructured.Unstructured, error) {
+	writers := ownership.Entries(overwriteManager)
+	claim := func(table ownership.Table, fields *fieldpath.Set, from []ownership.Owner) ownership.Table {
+		return table.Release(table.Fields(from...), from...).Give(e.us, fields)
+	}
+	written, err := e.overwrite.Write(ctx, func(table ownership.Table) ownership.Table {
+		return claim(table.Forget(e.stale), e.declared, slices.Concat(e.predecessors, writers, []ownership.Owner{e.us}))
+	})
+	if err != nil {
+		return nil, err
+	}
+	live, err := Reassign(ctx, e.survey.Client, written, e.target.Manager, func(_ *unstructured.Unstructured, table ownership.Table) ownership.Table {
+		return claim(table, table.Fields(writers...).Intersection(e.declared), writers)
+	})
+	if err == nil && ownership.Fingerprint(live, e.declared) != ownership.Fingerprint(written, e.declared) {
+		// Somebody wrote between the two, and that must not be recorded as the server's answer.
+		return nil, ErrChanged
+	}
+	return live, err
 }
 
 // WithUID returns a copy of body whose apply can neither create an object nor change a successor of live.

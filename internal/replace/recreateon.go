@@ -24,7 +24,7 @@ func (e *edit) guardedChanges(ctx context.Context) ([]string, error) {
 		if covers(have, pointer.Values(e.body.Object)) && !e.dropsSomethingAt(pointer) {
 			continue
 		}
-		twin, err := e.freshTwin(ctx)
+		twin, err := e.twin.get(ctx)
 		if err != nil {
 			return nil, err
 		}

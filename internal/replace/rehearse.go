@@ -2,9 +2,6 @@ package replace
 
 import (
 	"context"
-	"encoding/json"
-	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,19 +14,11 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-const (
-	// maxObjectBytes is etcd's default limit, less room for what the server adds. A dry run never reaches etcd.
-	maxObjectBytes = 1536<<10 - 16<<10
-	maxFields      = 5
-	maxFieldBytes  = 128
-)
-
 // Rehearsal is a replacement whose delete and create have both passed as dry runs. Only a
 // Rehearsal can start a Replacement.
 type Rehearsal struct {
 	Entry Entry
-	// Fields are the ones that need the replacement, for display.
-	Fields []string
+	Witness
 	kinds.Findings
 
 	deletion tenant.Deletion
@@ -38,75 +27,109 @@ type Rehearsal struct {
 }
 
 // Rehearse plans the replacement of entry.Old by entry.New, or says why it must not be started.
-func Rehearse(ctx context.Context, survey *kinds.Survey, entry Entry, force Force, fields []string) (Plan, error) {
-	table, err := ownership.Of(entry.Old)
+func Rehearse(ctx context.Context, survey *kinds.Survey, entry Entry, force Force, witness *Witness) (Plan, error) {
+	change, err := newChange(ctx, survey, entry, force)
 	if err != nil {
 		return Plan{}, err
 	}
-	change := &kinds.Change{Survey: survey, Old: entry.Old, Ours: table.Fields(ownership.Applier(entry.Manager)), Propagation: force.Propagation}
-	change.New, err = withLivingOwners(ctx, survey, entry.New, entry.Declared)
-	if apierrors.IsForbidden(err) {
-		change.Unchecked = append(change.Unchecked, survey.Client.Account.String()+" may not read the object's owners, so references to them cannot be carried over")
-	} else if err != nil {
-		return Plan{}, err
-	}
-	fields = displayed(fields)
-
 	// The create comes first, so that a typo is called a typo under every policy.
-	warnings, err := rehearseCreate(ctx, change, entry.Manager)
+	err = rehearseCreate(ctx, change)
 	if force.PolicyFor(entry.Old) == v1alpha1.ForceNever && (err == nil || refusal.LacksRight(err)) {
-		return Plan{}, forceNotAllowed(entry, fields)
+		return Plan{}, forceNotAllowed(entry, witness)
 	}
 	if err != nil {
+		return Plan{}, err
+	}
+	r := &Rehearsal{Entry: entry, Witness: *witness}
+	if err := r.rehearseUpdate(ctx, change); err != nil {
 		return Plan{}, err
 	}
 	if err := change.Review(ctx); err != nil {
 		return Plan{}, err
 	}
-	deletion := tenant.Deletion{UID: entry.Old.GetUID(), Propagation: change.Propagation, GracePeriodSeconds: force.GracePeriodSeconds}
-	if err := RehearseDelete(ctx, survey.Client, entry.Old, deletion); err != nil {
+	if r.Findings = change.Findings; r.UsedBy != "" {
+		return Plan{}, r.inUse()
+	}
+	if err := r.rehearseDeletes(ctx, change, force); err != nil {
 		return Plan{}, err
 	}
-	if err := rehearseUpdate(ctx, survey.Client, entry); err != nil {
-		return Plan{}, err
-	}
-	first := min(1, len(change.Retiring))
-	if err := rehearseLeftovers(ctx, survey.Client, entry.Old.GetNamespace(), change.Retiring[:first]); err != nil {
-		return Plan{}, err
-	}
-
-	if grace := force.GracePeriodSeconds; grace != nil && *grace == 0 {
-		change.Cautions = append(change.Cautions, "gracePeriodSeconds is 0, so containers may keep running after the object is gone")
-	}
-	entry.New, entry.Orphans = change.New, change.Orphans()
-	entry.Orphaned = force.Propagation == "" && change.Propagation == metav1.DeletePropagationOrphan && kinds.Of(entry.Old).Judge != nil
-	rehearsal := &Rehearsal{Entry: entry, Fields: fields, Findings: change.Findings, deletion: deletion, unrehearsed: change.Retiring[first:]}
-	return Plan{Action: v1alpha1.ActionRecreate, Result: entry.New, Warnings: warnings, Recreate: rehearsal}, nil
+	r.Entry.New, r.Entry.Orphans, r.Entry.AwaitsPods = change.New, change.Orphans(), change.AwaitsPods
+	r.Entry.Orphaned = force.Propagation == "" && change.Propagation == metav1.DeletePropagationOrphan && kinds.Of(entry.Old).Judge != nil
+	return Plan{Action: v1alpha1.ActionRecreate, Result: r.Entry.New, Warnings: change.Warnings, Recreate: r}, nil
 }
 
-// rehearseCreate passes only if the name being taken is all that stands in the way.
-func rehearseCreate(ctx context.Context, change *kinds.Change, manager string) ([]string, error) {
-	body := change.New
-	if encoded, err := json.Marshal(body.Object); err != nil {
+func newChange(ctx context.Context, survey *kinds.Survey, entry Entry, force Force) (*kinds.Change, error) {
+	table, err := ownership.Of(entry.Old)
+	if err != nil {
 		return nil, err
-	} else if len(encoded) > maxObjectBytes {
-		return nil, refusal.New(v1alpha1.ReasonTooLarge, "at %d KiB it may not fit in etcd, so the old object is left alone. Make it smaller.", len(encoded)>>10)
 	}
-	if setAside := kinds.Of(body).SetAside; setAside != nil {
-		body = body.DeepCopy()
-		setAside(change.Old, body)
+	change := &kinds.Change{
+		Survey: survey, Old: entry.Old, Manager: entry.Manager, Ours: table.Fields(ownership.Applier(entry.Manager)), Propagation: force.Propagation,
+		Definition: func() (*unstructured.Unstructured, error) { return Definition(entry.Old) },
 	}
-	reply, err := change.Survey.Client.Post(ctx, body, tenant.Write{Manager: manager, DryRun: true})
-	_, _, overQuota := refusal.OverQuota(err)
+	change.New, err = withLivingOwners(ctx, survey, entry.New, entry.Declared)
+	if apierrors.IsForbidden(err) {
+		change.Unchecked = append(change.Unchecked, survey.Client.Account.String()+" may not read the object's owners, so references to them cannot be carried over")
+		return change, nil
+	}
+	return change, err
+}
+
+// rehearseCreate passes only if the old object is all that stands in the way.
+func rehearseCreate(ctx context.Context, change *kinds.Change) error {
+	if err := refuseOversized(change.New); err != nil {
+		return err
+	}
+	reply, err := kinds.RehearsePost(ctx, change.Survey.Client, change.Old, change.New, change.Manager)
+	change.Warnings = reply.Warnings
 	switch {
 	case err == nil:
-		err = ErrChanged
+		return ErrChanged
 	case apierrors.IsAlreadyExists(err) && !refusal.ByWebhook(err):
-		err = nil
-	case overQuota:
-		err = change.CheckQuota(ctx, err)
+		return nil
+	case refusal.OverQuota(err) != nil:
+		return change.CheckQuota(ctx, err)
 	}
-	return reply.Warnings, err
+	return err
+}
+
+// rehearseUpdate sends an update that changes nothing. If validation refuses even that, the user's
+// change is not the cause. And since validation answers before policies do, the rejection of the
+// real change may have hidden a policy that has frozen the object.
+func (r *Rehearsal) rehearseUpdate(ctx context.Context, change *kinds.Change) error {
+	refused := change.TryUpdate(ctx)
+	switch {
+	case refusal.Structural(refused):
+		if r.Rejection != "" {
+			r.Doubt = "it accepts no update at all, so the change may not be the cause"
+		}
+		return nil
+	case !refusal.Denial(refused) || refusal.LacksRight(refused):
+		return refused
+	}
+	// A policy that would not let the old object be created either is no freeze: the recreate is how the user complies.
+	switch _, err := change.RehearseOld(ctx); {
+	case refusal.Transient(err) && !apierrors.IsAlreadyExists(err):
+		return err
+	case !refusal.SameRule(refused, err):
+		return refused
+	}
+	change.Cautions = append(change.Cautions, "a policy refuses the old definition, so it could not be restored")
+	return nil
+}
+
+func (r *Rehearsal) rehearseDeletes(ctx context.Context, change *kinds.Change, force Force) error {
+	client := change.Survey.Client
+	r.deletion = tenant.Deletion{UID: change.Old.GetUID(), Propagation: change.Propagation, GracePeriodSeconds: force.GracePeriodSeconds}
+	if grace := force.GracePeriodSeconds; grace != nil && *grace == 0 {
+		r.Cautions = append(r.Cautions, "gracePeriodSeconds is 0, so containers may keep running after the object is gone")
+	}
+	if err := RehearseDelete(ctx, client, change.Old, r.deletion); err != nil {
+		return err
+	}
+	first := min(1, len(change.Retiring))
+	r.unrehearsed = change.Retiring[first:]
+	return rehearseLeftovers(ctx, client, change.Old.GetNamespace(), change.Retiring[:first])
 }
 
 // RehearseDelete sends deletion as a dry run.
@@ -131,47 +154,4 @@ func rehearseLeftovers(ctx context.Context, client *tenant.Client, namespace str
 		}
 	}
 	return nil
-}
-
-// rehearseUpdate finds a policy that has frozen the object. Validation answers before policies
-// do, so the rejection of the real change may have hidden it.
-func rehearseUpdate(ctx context.Context, client *tenant.Client, entry Entry) error {
-	err := client.Merge(ctx, tenant.RefOf(entry.Old), annotate(v1alpha1.Prefix+"rehearsal", "true", nil), tenant.Write{Manager: entry.Manager, DryRun: true})
-	if refusal.Structural(err) {
-		// The old object is invalid by today's rules, which is no freeze.
-		return nil
-	}
-	return err
-}
-
-// annotate is a merge patch that sets an annotation, on condition that unchanged, if given, still is.
-func annotate(key, value string, unchanged *unstructured.Unstructured) map[string]any {
-	metadata := map[string]any{"annotations": map[string]any{key: value}}
-	if unchanged != nil {
-		metadata["resourceVersion"] = unchanged.GetResourceVersion()
-	}
-	return map[string]any{"metadata": metadata}
-}
-
-func forceNotAllowed(entry Entry, fields []string) error {
-	change := "the change to " + strings.Join(fields, ", ") + " needs a recreate"
-	switch {
-	case pinned(entry.Old):
-		return refusal.New(v1alpha1.ReasonForceNotAllowed, "%s, and the live object says %s: Never. Undo the change, or remove that annotation.", change, v1alpha1.AnnotationForce)
-	case entry.Shared:
-		return refusal.New(v1alpha1.ReasonForceNotAllowed, "%s, and the patch's force.policy is Never. Undo the change, or set it to IfImmutable.", change)
-	}
-	return refusal.New(v1alpha1.ReasonForceNotAllowed, "%s, and the force policy is Never. Undo the change, or set the policy to IfImmutable.", change)
-}
-
-// displayed bounds the server's list of fields, which is stored in the status.
-func displayed(fields []string) []string {
-	var shown []string
-	for _, field := range fields {
-		field = strings.ToValidUTF8(field[:min(len(field), maxFieldBytes)], "")
-		if len(shown) < maxFields && !slices.Contains(shown, field) {
-			shown = append(shown, field)
-		}
-	}
-	return shown
 }

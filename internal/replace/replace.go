@@ -58,6 +58,8 @@ type Progress struct {
 	Outcome v1alpha1.Outcome
 	// Live is the object under the name, if any.
 	Live *unstructured.Unstructured
+	// Pods are those of the old object that the create waits for.
+	Pods []string
 	// Cause is why the create was refused.
 	Cause error
 
@@ -94,7 +96,7 @@ func (r *Rehearsal) Delete(ctx context.Context, client *tenant.Client) (*unstruc
 			return nil, ErrAlreadyGone
 		case live.GetDeletionTimestamp() != nil:
 			return live, nil
-		case !sameDefinition(old, live) || kinds.HasFinished(old) != kinds.HasFinished(live):
+		case !sameDefinition(old, live) || kinds.HasFinished(old) != kinds.HasFinished(live) || kinds.IsRunByController(old) != kinds.IsRunByController(live):
 			return nil, ErrChanged
 		}
 		deletion.ResourceVersion = live.GetResourceVersion()
@@ -110,7 +112,7 @@ var ErrAlreadyGone = errors.New("the old object was already gone")
 func (r *Replacement) Create(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.arrival == nil && r.client != nil {
+	if r.arrival == nil && r.client != nil && !r.entry.AwaitsPods {
 		_ = r.createNew(ctx)
 	}
 }
@@ -128,6 +130,11 @@ func (r *Replacement) Advance(ctx context.Context, step v1alpha1.Step, startedAt
 	case err != nil:
 		return Progress{}, err
 	case live == nil:
+		if r.entry.AwaitsPods {
+			if pods, err := kinds.PodsOf(ctx, &kinds.Survey{Client: r.client}, r.entry.Old); len(pods) > 0 || err != nil {
+				return Progress{Step: v1alpha1.StepWaitingForDeletion, Pods: pods}, err
+			}
+		}
 		if progress, err := r.fill(ctx, step); r.arrival == nil {
 			return progress, err
 		}
@@ -183,8 +190,7 @@ func (r *Replacement) createNew(ctx context.Context) error {
 	}
 	if r.newer != nil {
 		err := r.create(ctx, r.newer)
-		_, _, overQuota := refusal.OverQuota(err)
-		mayPass := refusal.Transient(err) || overQuota || refusal.Structural(err) && kinds.Of(r.entry.Old).DropAddresses != nil
+		mayPass := refusal.Transient(err) || refusal.OverQuota(err) != nil || refusal.Structural(err) && kinds.Of(r.entry.Old).DropAddresses != nil
 		if err == nil || mayPass && time.Since(r.goneAt) < createPatience {
 			return err
 		}
@@ -196,7 +202,7 @@ func (r *Replacement) patient(cause error) bool {
 	if r.refusedAt.IsZero() {
 		r.refusedAt = time.Now()
 	}
-	if _, _, overQuota := refusal.OverQuota(cause); overQuota {
+	if refusal.OverQuota(cause) != nil {
 		return time.Since(r.refusedAt) < quotaPatience
 	}
 	return time.Since(r.refusedAt) < createPatience
@@ -211,8 +217,8 @@ func (r *Replacement) create(ctx context.Context, entry *Entry) error {
 		return err
 	}
 	reply, err := r.client.Create(ctx, body, tenant.Write{Manager: entry.Manager})
-	if refusal.BreaksSchema(err) && entry != r.newer && entry != r.lastResort {
-		// What was copied from the old object can have duplicate list keys. A POST, as rehearsed, takes them.
+	if (refusal.BreaksSchema(err) || refusal.TooLarge(err)) && entry != r.newer && entry != r.lastResort {
+		// A POST, as rehearsed, takes the duplicate list keys of a copy, and drops managedFields that do not fit.
 		reply, err = r.client.Post(ctx, body, tenant.Write{Manager: entry.Manager})
 	}
 	if err == nil {

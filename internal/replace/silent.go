@@ -26,7 +26,7 @@ func (e *edit) ignoredChanges(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	disposable, others := without(e.live, slices.Concat(lasting(e.live), e.target.Ignored)...), e.others()
-	suspects := ownership.Filter(e.held().Union(after.Fields(e.us)).Leaves(), func(path fieldpath.Path) bool {
+	suspects := ownership.Filter(e.held().Union(e.ownedAfter(after)).Leaves(), func(path fieldpath.Path) bool {
 		value, found := ownership.Get(disposable, path)
 		return found && size(value) < 0 && !ownership.InMetadata(path) && ownership.Same(e.live, e.result, path) &&
 			!ownership.Same(e.live, e.body, path) && (ownership.Has(e.body, path) || !others.Has(path))
@@ -34,7 +34,7 @@ func (e *edit) ignoredChanges(ctx context.Context) ([]string, error) {
 	if suspects.Empty() {
 		return nil, nil
 	}
-	twin, err := e.freshTwin(ctx)
+	twin, err := e.twin.get(ctx)
 	if twin == nil {
 		return nil, err
 	}

@@ -14,11 +14,11 @@ import (
 
 // Steer tells a replacement whom to act as, and what the manifest says now. With a nil client,
 // Create does nothing. With a nil target, the rehearsed object is created.
-func (r *Replacement) Steer(client *tenant.Client, target *Target) {
+func (r *Replacement) Steer(ctx context.Context, survey *kinds.Survey, target *Target) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.client = client
-	if client == nil || target == nil || target.Revision == r.entry.Revision {
+	r.client = survey.Client
+	if r.client == nil || target == nil || target.Revision == r.entry.Revision {
 		r.newer, r.lastResort = nil, nil
 		return
 	}
@@ -26,7 +26,7 @@ func (r *Replacement) Steer(client *tenant.Client, target *Target) {
 		return
 	}
 	r.newer, r.lastResort = nil, nil
-	switch entry, err := entryFor(client, target, r.entry.Old); {
+	switch entry, err := entryFor(ctx, survey, target, r.entry.Old); {
 	case err != nil:
 		// A manifest that cannot even be built on is one that is not accepted.
 	case r.costsMore(&entry):
@@ -35,6 +35,9 @@ func (r *Replacement) Steer(client *tenant.Client, target *Target) {
 		r.newer = &entry
 	}
 }
+
+// Stop keeps a watch from making the create.
+func (r *Replacement) Stop() { r.Steer(context.Background(), &kinds.Survey{}, nil) }
 
 // costsMore reports whether an edit gives up claims or Pods that the rehearsed object keeps. No
 // review and no approval stands for that.
@@ -86,8 +89,8 @@ func (r *Replacement) CallOff(ctx context.Context, mark string) (bool, error) {
 		return true, nil
 	}
 	// Any change fails the delete's precondition. Where a policy forbids every change, there is no more to do.
-	err = r.client.Merge(ctx, ref, annotate(v1alpha1.AnnotationSpared, mark, live), tenant.Write{Manager: r.entry.Manager})
-	if err != nil && refusal.Transient(err) {
+	err = r.client.Annotate(ctx, ref, v1alpha1.AnnotationSpared, &mark, live.GetResourceVersion(), tenant.Write{Manager: r.entry.Manager})
+	if refusal.Transient(err) {
 		return false, err
 	}
 	return true, nil

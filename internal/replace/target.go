@@ -7,11 +7,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
-	"github.com/forcesync/forcesync/internal/ownership"
 )
 
 // Target is an object as it should be, and the rules for getting it there.
@@ -21,6 +19,8 @@ type Target struct {
 	Ignored  []manifest.Pointer
 	Revision string
 	Manager  string
+	// Confidential means a Secret, or an object that was read from one. No field of it is hashed alone.
+	Confidential bool
 
 	Strategy   v1alpha1.Strategy
 	Conflicts  v1alpha1.Conflicts
@@ -59,22 +59,6 @@ func without(object *unstructured.Unstructured, pointers ...manifest.Pointer) *u
 		pointer.Remove(object.Object)
 	}
 	return object
-}
-
-// Record is what was last synced.
-type Record struct {
-	UID         types.UID
-	Revision    string
-	Fingerprint string
-}
-
-// Fingerprint returns what a Record keeps to recognize live as manager left it.
-func Fingerprint(live *unstructured.Unstructured, manager string) (string, error) {
-	table, err := ownership.Of(live)
-	if err != nil {
-		return "", err
-	}
-	return ownership.Fingerprint(live, table.Fields(ownership.Applier(manager))), nil
 }
 
 // Plan is a rehearsed change. Making one writes nothing.

@@ -12,41 +12,42 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-// freshTwin returns what the manifest would become if it were created now, by a dry run under
-// another name. It returns nil if the server refuses that.
-func (e *edit) freshTwin(ctx context.Context) (*unstructured.Unstructured, error) {
-	if e.twin != nil {
-		return e.twin.Object, nil
-	}
-	reply, err := rehearseTwin(ctx, e.survey.Client, e.live, e.target.Manifest, e.target.Manager)
-	if err != nil && refusal.Transient(err) {
-		return nil, err
-	}
-	e.twin = &reply
-	return reply.Object, nil
+// Twin shows what defaults and admission would make of Body if it were created now, by a dry run
+// under another name than Live's.
+type Twin struct {
+	Client     *tenant.Client
+	Live, Body *unstructured.Unstructured
+	Manager    string
+
+	reply *tenant.Reply
 }
 
-func rehearseTwin(ctx context.Context, client *tenant.Client, live, body *unstructured.Unstructured, manager string) (tenant.Reply, error) {
-	body = body.DeepCopy()
-	// Some kinds allow no more than 52 characters.
-	body.SetName(strings.TrimRight(body.GetName()[:min(len(body.GetName()), 40)], ".-") + "-" + rand.String(8))
-	if setAside := kinds.Of(body).SetAside; setAside != nil {
-		setAside(live, body)
+// get returns nil if the server refuses the dry run, as it does under a full quota.
+func (t *Twin) get(ctx context.Context) (*unstructured.Unstructured, error) {
+	if t.reply == nil {
+		body := t.Body.DeepCopy()
+		// Some kinds allow no more than 52 characters.
+		body.SetName(strings.TrimRight(body.GetName()[:min(len(body.GetName()), 40)], ".-") + "-" + rand.String(8))
+		reply, err := kinds.RehearsePost(ctx, t.Client, t.Live, body, t.Manager)
+		if refusal.Transient(err) {
+			return nil, err
+		}
+		t.reply = &reply
 	}
-	return client.Post(ctx, body, tenant.Write{Manager: manager, DryRun: true})
+	return t.reply.Object, nil
 }
 
-// Foresee returns the new object of a rehearsal with the server's defaults, for a diff. Where the
-// server will not show them, it returns the object as it would be sent.
-func Foresee(ctx context.Context, client *tenant.Client, rehearsal *Rehearsal) *unstructured.Unstructured {
+// WithDefaults returns the new object of a rehearsal with the server's defaults, for a diff. Where
+// the server will not show them, it returns the object as it would be sent.
+func WithDefaults(ctx context.Context, client *tenant.Client, rehearsal *Rehearsal) *unstructured.Unstructured {
 	entry := rehearsal.Entry
-	reply, err := rehearseTwin(ctx, client, entry.Old, entry.New, entry.Manager)
-	if err != nil {
+	object, _ := (&Twin{Client: client, Live: entry.Old, Body: entry.New, Manager: entry.Manager}).get(ctx)
+	if object == nil {
 		return entry.New
 	}
-	reply.Object.SetName(entry.New.GetName())
+	object.SetName(entry.New.GetName())
 	if kind := kinds.Of(entry.New); kind.DropAddresses != nil {
-		kind.DropAddresses(entry.New, reply.Object)
+		kind.DropAddresses(entry.New, object)
 	}
-	return reply.Object
+	return object
 }

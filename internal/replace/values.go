@@ -2,6 +2,7 @@ package replace
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -36,7 +37,12 @@ func covers(have, want any) bool {
 	case nil:
 		return have == nil
 	}
-	return ownership.SameValue(have, want) || have == nil && reflect.ValueOf(want).IsZero() || isCanonicalForm(have, want)
+	return spells(have, want)
+}
+
+// spells reports whether have is want as the server writes it, which leaves out what is empty.
+func spells(have, want any) bool {
+	return ownership.SameValue(have, want) || have == nil && (size(want) == 0 || reflect.ValueOf(want).IsZero()) || size(want) < 0 && isCanonicalForm(have, want)
 }
 
 // The server respells quantities, such as 1024Mi as 1Gi and 0.5 as 500m.
@@ -59,4 +65,12 @@ func size(value any) int {
 func valueAt(object *unstructured.Unstructured, path fieldpath.Path) any {
 	value, _ := ownership.Get(object, path)
 	return value
+}
+
+// isHollow reports whether value is null, or only maps and lists with nothing in them.
+func isHollow(value any) bool {
+	if fields, isMap := value.(map[string]any); isMap {
+		return !slices.ContainsFunc(slices.Collect(maps.Values(fields)), func(child any) bool { return !isHollow(child) })
+	}
+	return value == nil || size(value) == 0
 }

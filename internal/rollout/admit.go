@@ -9,6 +9,7 @@ import (
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/replace"
 )
 
 // admit decides whether a rehearsed plan may be carried out now.
@@ -29,15 +30,19 @@ func (p *pass) admit(ctx context.Context, survey *kinds.Survey, it *item) error 
 func (p *pass) admitRecreate(it *item) {
 	rehearsal, record, revision := it.plan.Recreate, &it.record, it.member.target.Revision
 	approval, id := it.member.options.Approval, approvalID(it.live.GetUID(), revision)
-	fields := describeFields(rehearsal.Fields)
+	fields := replace.DescribeFields(rehearsal.Fields)
 
-	var reason, why string
+	reason, why, undo := "", "", "undo the change"
 	switch spent := p.deleteSpent(it); {
 	case p.approved(id):
 	case spent && record.UID == it.live.GetUID():
 		reason, why = v1alpha1.ReasonDrifted, "somebody changed "+fields+", and only a recreate can change it back"
+		undo = "make the manifest agree"
 	case spent:
 		reason, why = v1alpha1.ReasonContested, "another object has taken the name, and only a recreate can change "+fields
+		undo = "make the manifest agree"
+	case rehearsal.Doubt != "":
+		reason, why = v1alpha1.ReasonAwaitingApproval, "only a recreate can change "+fields+", but "+rehearsal.Doubt
 	case approval == v1alpha1.ApprovalManual || approval == "" && p.spec.Force.Approval == v1alpha1.ApprovalManual:
 		reason, why = v1alpha1.ReasonAwaitingApproval, "the change to "+fields+" needs a recreate, and approval is Manual"
 	case rehearsal.Protected() && approval != v1alpha1.ApprovalAutomatic:
@@ -46,7 +51,7 @@ func (p *pass) admitRecreate(it *item) {
 	open, opens := p.set.windows.Open(p.Clock.Now())
 	switch {
 	case p.dryRun && reason != "":
-		p.markPlanned(it, "It needs an approval: "+why+".")
+		p.markPlanned(it, "It needs an approval: "+why+"."+rehearsal.Quote()+rehearsal.WayOut(undo))
 	case p.dryRun && !open:
 		p.markPlanned(it, "It would wait for the window at "+opens.Format(time.RFC3339)+".")
 	case p.dryRun:
@@ -55,7 +60,7 @@ func (p *pass) admitRecreate(it *item) {
 		if record.ApprovalID != id {
 			p.passOnWarnings(it)
 		}
-		p.mark(it, reason, why+"."+describeFindings(rehearsal.Findings)+ApprovalHint+": "+p.howToApprove(id))
+		p.mark(it, reason, why+"."+rehearsal.Quote()+rehearsal.Findings.Describe()+rehearsal.WayOut(undo)+ApprovalHint+": "+p.howToApprove(id))
 	case !open:
 		p.mark(it, v1alpha1.ReasonOutsideWindow, "the change to "+fields+" needs a recreate. The next window opens at "+opens.Format(time.RFC3339)+".")
 		// A timer does not follow a clock that is set or a machine that sleeps.
@@ -98,7 +103,7 @@ func (p *pass) markPlanned(it *item, more string) {
 		v1alpha1.ActionCreate: "would be created.", v1alpha1.ActionUpdate: "would be updated in place.",
 	}[it.plan.Action]
 	if rehearsal := it.plan.Recreate; rehearsal != nil {
-		message = "would be recreated because of " + describeFields(rehearsal.Fields) + "." + describeFindings(rehearsal.Findings)
+		message = "would be recreated because of " + replace.DescribeFields(rehearsal.Fields) + "." + rehearsal.Findings.Describe()
 	}
 	for _, warning := range it.plan.Warnings {
 		message += " Warning: " + strings.TrimSuffix(it.redactor().Text(warning), ".") + "."
@@ -111,26 +116,6 @@ func (p *pass) passOnWarnings(it *item) {
 	for _, warning := range it.plan.Warnings {
 		p.note(it, v1alpha1.EventCaution, it.record.UID, "the API server warns: %s", it.redactor().Text(warning))
 	}
-}
-
-func describeFields(fields []string) string {
-	if len(fields) == 0 {
-		return "the manifest (policy OnChange)"
-	}
-	return strings.ReplaceAll(strings.Join(fields, ", "), "<nil>", "the object as a whole")
-}
-
-func describeFindings(findings kinds.Findings) string {
-	var text string
-	for _, part := range []struct {
-		lead    string
-		clauses []string
-	}{{"At stake", findings.Losses}, {"Not checked", findings.Unchecked}, {"The delete also takes", findings.Takes}, {"Note", findings.Cautions}} {
-		if len(part.clauses) > 0 {
-			text += " " + part.lead + ": " + strings.Join(part.clauses, "; ") + "."
-		}
-	}
-	return text
 }
 
 func restored(attempt *v1alpha1.Attempt) error {

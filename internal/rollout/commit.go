@@ -12,6 +12,7 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/replace"
 )
 
 // commit stores, in one batch, all that has to outlast a crash before changes are written. It
@@ -99,7 +100,7 @@ func (p *pass) announce(it *item, id string, batch journal.Batch) (err error) {
 		}
 	}
 	if rehearsal := it.plan.Recreate; rehearsal != nil {
-		it.describe(v1alpha1.ReasonWaitingForDeletion, "deleting it, because of the change to "+describeFields(rehearsal.Fields)+".")
+		it.describe(v1alpha1.ReasonWaitingForDeletion, "deleting it, because of the change to "+replace.DescribeFields(rehearsal.Fields)+".")
 		record.Action, record.Replacement = v1alpha1.ActionRecreate, &v1alpha1.Replacement{
 			OldUID: it.live.GetUID(), Step: v1alpha1.StepDeleting, Fields: rehearsal.Fields, StartedAt: new(p.now()), Journal: id,
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/patch"
 	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/refusal"
@@ -102,7 +103,8 @@ func (it *item) join(m *member, retry, dryRun bool) {
 		return
 	}
 	it.record.Removal = v1alpha1.Removal{
-		Wave: m.options.Wave, Keep: m.options.Keep, Approved: m.options.Approval == v1alpha1.ApprovalAutomatic, Propagation: m.options.Propagation,
+		Wave: m.options.Wave, Keep: m.options.Keep || manifest.Kept(m.target.Manifest.GetAnnotations()),
+		Approved: m.options.Approval == v1alpha1.ApprovalAutomatic, Propagation: m.options.Propagation,
 	}
 }
 
@@ -116,7 +118,7 @@ func (it *item) String() string {
 }
 
 func (it *item) last() replace.Record {
-	return replace.Record{UID: it.record.UID, Revision: it.record.Revision, Fingerprint: it.record.Fingerprint}
+	return replace.Record{UID: it.record.UID, Revision: it.record.Revision, Fingerprint: it.record.Fingerprint, Admitted: it.record.Admitted}
 }
 
 // underWay reports whether the item takes one of the slots of maxInFlight.

@@ -80,8 +80,9 @@ func (p *pass) addMember(s *set, object manifest.Object, patchSpec *v1alpha1.Pat
 	m.key = key{kind: tenant.GroupKind(m.ref), namespace: namespace, name: m.ref.Name}
 	m.place = place{m.options.Wave, kinds.Stage(m.key.kind), patchSpec != nil}
 	m.target = &replace.Target{
-		Manifest:  object.Unstructured,
-		Conflicts: p.spec.Conflicts,
+		Manifest:     object.Unstructured,
+		Conflicts:    p.spec.Conflicts,
+		Confidential: object.Confidential || m.key.kind == schema.GroupKind{Kind: "Secret"},
 		Force: replace.Force{
 			Propagation:        deletionPropagation(cmp.Or(m.options.Propagation, p.spec.Force.Propagation)),
 			GracePeriodSeconds: p.spec.Force.GracePeriodSeconds,

@@ -111,7 +111,7 @@ func (m *Memory) Close() {
 
 func (m *memo) forgetReplacement() {
 	if m.replacement != nil {
-		m.replacement.Steer(nil, nil)
+		m.replacement.Stop()
 	}
 	m.replacement, m.journal, m.deleteNoted = nil, "", false
 }

@@ -18,7 +18,7 @@ func (p *pass) conclude(it *item, progress replace.Progress) {
 	record, replacement := &it.record, it.record.Replacement
 	_, desired := it.memo.replacement.Next()
 	latest := it.memo.replacement.LatestRevision()
-	it.memo.replacement.Steer(nil, nil)
+	it.memo.replacement.Stop()
 	entry := v1alpha1.HistoryEntry{
 		ObjectReference: it.ref(), OldUID: replacement.OldUID, Fields: replacement.Fields,
 		StartedAt: *replacement.StartedAt, FinishedAt: p.now(), Outcome: progress.Outcome,
@@ -29,6 +29,9 @@ func (p *pass) conclude(it *item, progress replace.Progress) {
 	attempt := cmp.Or(record.Attempt, &v1alpha1.Attempt{})
 	record.Replacement, record.Attempt, record.UID, record.Result = nil, nil, entry.NewUID, ""
 	it.describe("", "")
+	if progress.Outcome != v1alpha1.OutcomeRestored {
+		record.Admitted = ""
+	}
 	switch progress.Outcome {
 	case v1alpha1.OutcomeReplaced:
 		record.Revision, record.Fingerprint = progress.Revision, progress.Fingerprint

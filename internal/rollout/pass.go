@@ -160,7 +160,16 @@ func (p *pass) survey(stage ...*item) *kinds.Survey {
 	for _, it := range stage {
 		changing[it.ref()] = changing[it.ref()] || it.member == nil || it.member.target.Revision != it.record.Revision
 	}
-	return &kinds.Survey{Client: p.Client, NodePorts: p.NodePorts, Changing: changing}
+	survey := &kinds.Survey{Client: p.Client, NodePorts: p.NodePorts, Changing: changing, Planned: map[tenant.Ref]bool{}}
+	for _, it := range p.items {
+		if it.member != nil {
+			survey.Manifests = append(survey.Manifests, it.member.target.Manifest)
+		}
+		if p.dryRun && it.plan.Action == v1alpha1.ActionCreate {
+			survey.Planned[it.ref()] = true
+		}
+	}
+	return survey
 }
 
 func (p *pass) blockedAfter() time.Duration {

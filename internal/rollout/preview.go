@@ -74,7 +74,7 @@ func Preview(ctx context.Context, client *tenant.Client, request Request) ([]Cha
 	for _, it := range where(p.items, func(it *item) bool { return !it.dropped }) {
 		change := Change{ObjectStatus: it.record, Before: content(it.live), After: content(it.plan.Result)}
 		if it.plan.Recreate != nil {
-			change.After = content(replace.Foresee(ctx, client, it.plan.Recreate))
+			change.After = content(replace.WithDefaults(ctx, client, it.plan.Recreate))
 		}
 		changes = append(changes, change)
 	}

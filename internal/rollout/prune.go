@@ -11,11 +11,14 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/ownership"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
+
+const keepPruned = " To keep the object, put its manifest back, or annotate it with " + v1alpha1.AnnotationPrune + "=false."
 
 // prune deals with the objects that have left the set.
 func (p *pass) prune(ctx context.Context) {
@@ -82,7 +85,7 @@ func (p *pass) removeOne(ctx context.Context, survey *kinds.Survey, it *item, de
 			return err
 		}
 		return p.drop(it)
-	case !deletes || it.live.GetAnnotations()[v1alpha1.AnnotationPrune] == "false":
+	case !deletes || manifest.Kept(it.live.GetAnnotations()):
 		return p.release(ctx, it, "")
 	case it.live.GetDeletionTimestamp() != nil:
 		p.awaitDeletion(it, v1alpha1.ReasonPruning, tenant.SightingOf(it.live), deletedAt(it.live))
@@ -165,18 +168,21 @@ func (p *pass) deleteOwned(ctx context.Context, survey *kinds.Survey, it *item) 
 	}
 	// The spec's propagation is about replacements: its Orphan would leak what a pruned object runs.
 	change := &kinds.Change{
-		Survey: survey, Old: it.live, Ours: table.Fields(ownership.Applier(p.spec.FieldManager)), Propagation: deletionPropagation(it.record.Removal.Propagation),
+		Survey: survey, Old: it.live, Manager: p.spec.FieldManager, Ours: table.Fields(ownership.Applier(p.spec.FieldManager)), Propagation: deletionPropagation(it.record.Removal.Propagation),
 	}
 	id := approvalID(it.record.UID, "delete")
 	approved := it.record.Removal.Approved || p.approved(id)
-	err = change.Review(ctx)
+	if err = change.Review(ctx); err == nil && change.UsedBy != "" {
+		err = refusal.New(v1alpha1.ReasonInUse, "it is to be deleted, but %s, so its delete would hang.%s%s The delete waits until it is no longer used.",
+			change.UsedBy, change.Describe(), keepPruned)
+	}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok && (refused.Reason == v1alpha1.ReasonLockOut || p.deleting() && !approved) {
 		return p.release(ctx, it, ": "+refused.Message)
 	}
 	if err != nil {
 		return err
 	}
-	held, findings := change.Protected() && !approved, describeFindings(change.Findings)
+	held, findings := change.Protected() && !approved, change.Findings.Describe()
 	if held && p.deleting() {
 		return p.release(ctx, it, ", because it is protected."+findings)
 	}
@@ -188,7 +194,7 @@ func (p *pass) deleteOwned(ctx context.Context, survey *kinds.Survey, it *item) 
 		if p.dryRun {
 			p.mark(it, v1alpha1.ReasonDryRun, "would be deleted."+findings)
 		} else {
-			p.mark(it, v1alpha1.ReasonAwaitingApproval, "it has left the manifests, and is protected."+findings+ApprovalHint+" its delete: "+p.howToApprove(id))
+			p.mark(it, v1alpha1.ReasonAwaitingApproval, "it has left the manifests, and is protected."+findings+keepPruned+ApprovalHint+" its delete: "+p.howToApprove(id))
 		}
 		if it.record.Action = v1alpha1.ActionDelete; held {
 			it.record.ApprovalID = id

@@ -8,6 +8,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
+	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
@@ -48,6 +49,7 @@ func (p *pass) startReplacement(ctx context.Context, it *item) error {
 
 // resumeReplacements comes before all other work, and goes on whatever the spec says now.
 func (p *pass) resumeReplacements(ctx context.Context) {
+	survey := p.survey()
 	p.each(where(p.items, (*item).underWay), func(it *item) error {
 		if !it.record.InFlight() {
 			return p.retireLeftovers(ctx, it)
@@ -59,7 +61,7 @@ func (p *pass) resumeReplacements(ctx context.Context) {
 		if it.member != nil && it.member.patch == nil && !p.dryRun && !p.spec.Suspend {
 			newer = it.member.target
 		}
-		it.memo.replacement.Steer(p.Client, newer)
+		it.memo.replacement.Steer(ctx, survey, newer)
 		sighting, watched := p.Memory.Follower.Peek(it.ref())
 		if watched && !p.thorough && sighting.UID == it.record.Replacement.OldUID && sighting.Terminating {
 			p.awaitOldUID(it, sighting)
@@ -136,7 +138,13 @@ func (p *pass) advance(ctx context.Context, it *item) error {
 	p.noteDelete(it)
 	switch progress.Step {
 	case v1alpha1.StepWaitingForDeletion:
-		p.awaitOldUID(it, tenant.SightingOf(progress.Live))
+		if progress.Live != nil {
+			p.awaitOldUID(it, tenant.SightingOf(progress.Live))
+			break
+		}
+		replacement.Step = progress.Step
+		p.mark(it, v1alpha1.ReasonWaitingForDeletion, "waiting for the old Pods "+kinds.Some(progress.Pods)+" to go.")
+		p.retryIn(it.memo.trouble.pollDelay(it.record.Reason))
 	case v1alpha1.StepRecreating:
 		replacement.Step = progress.Step
 		p.mark(it, v1alpha1.ReasonRecreating, "the old object is gone, and the create is being tried again: "+refusal.Cause(progress.Cause, it.redactor())+".")
@@ -158,7 +166,7 @@ func (p *pass) advanceAndSettle(ctx context.Context, it *item) error {
 		return err
 	}
 	if it.live != nil && !it.undeleted && replace.Settled(it.member.target, it.live, it.last()) {
-		return p.settle(ctx, p.survey(), it)
+		return p.settle(ctx, &kinds.Survey{Client: p.Client}, it)
 	}
 	p.mark(it, v1alpha1.ReasonApplying, "checking what is under its name now.")
 	return nil
@@ -187,6 +195,6 @@ func (p *pass) takeStoredSteps(ctx context.Context, items []*item) {
 func (p *pass) noteDelete(it *item) {
 	if replacement := it.record.Replacement; replacement.Step == v1alpha1.StepDeleting && !it.memo.deleteNoted {
 		it.memo.deleteNoted = true
-		p.note(it, v1alpha1.EventDeleted, replacement.OldUID, "deleted UID %s, because of the change to %s.", replacement.OldUID, describeFields(replacement.Fields))
+		p.note(it, v1alpha1.EventDeleted, replacement.OldUID, "deleted UID %s, because of the change to %s.", replacement.OldUID, replace.DescribeFields(replacement.Fields))
 	}
 }

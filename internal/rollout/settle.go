@@ -13,10 +13,11 @@ import (
 func (p *pass) settle(ctx context.Context, survey *kinds.Survey, it *item) (err error) {
 	live, target, record := it.live, it.member.target, &it.record
 	if !p.dryRun {
-		if record.Fingerprint, err = replace.Fingerprint(live, target.Manager); err != nil {
+		synced, err := replace.RecordOf(target, live)
+		if err != nil {
 			return err
 		}
-		record.UID, record.Revision, record.Launch = live.GetUID(), target.Revision, nil
+		record.UID, record.Revision, record.Fingerprint, record.Admitted, record.Launch = synced.UID, synced.Revision, synced.Fingerprint, synced.Admitted, nil
 		recordResult(it, live)
 		if !record.InFlight() {
 			record.Attempt = nil
@@ -51,7 +52,7 @@ func (p *pass) markSynced(it *item, health kinds.Health, shortfall string) {
 		return
 	}
 	reason, message := "", ""
-	if health.Reason != "" && (p.spec.Readiness == v1alpha1.ReadinessHealthy || health.Reason != v1alpha1.ReasonWaitingForHealth) {
+	if health.Reason != "" && (p.spec.Readiness == v1alpha1.ReadinessHealthy || health.Reason != v1alpha1.ReasonWaitingForHealth || health.NeedsHelp) {
 		reason, message = health.Reason, health.Message
 	}
 	if shortfall != "" {

@@ -104,6 +104,9 @@ func (p *pass) records(items []*item) []v1alpha1.ObjectStatus {
 				record.Replacement = nil
 			}
 		}
+		if room -= len(record.Admitted) + len(`"admitted":"",`)*min(1, len(record.Admitted)); room < 0 {
+			record.Admitted = ""
+		}
 		text := len(record.Message)
 		if record.Attempt != nil {
 			text += len(record.Attempt.Cause)

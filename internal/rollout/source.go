@@ -107,7 +107,10 @@ func (s source) objects(reader *manifest.Reader) (objects []manifest.Object, emp
 		if len(found) == 0 {
 			emptyKey = origin
 		}
-		objects = append(objects, found...)
+		for _, object := range found {
+			object.Confidential = s.spec.Kind == "Secret"
+			objects = append(objects, object)
+		}
 	}
 	if len(objects) == 0 {
 		return nil, "", refusal.New(v1alpha1.ReasonSourceEmpty,

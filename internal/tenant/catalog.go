@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+
+	"github.com/forcesync/forcesync/internal/manifest"
 )
 
 const (
@@ -28,6 +30,8 @@ type Resource struct {
 	Namespaced bool
 	// Scalable means that an autoscaler can set the replicas.
 	Scalable bool
+	// Resizable means that the kind has the subresource resize.
+	Resizable bool
 }
 
 // catalog caches discovery, one group version at a time.
@@ -98,7 +102,8 @@ func (c *catalog) page(kind schema.GroupVersionKind) (*catalogPage, error) {
 
 func (c *catalog) fetch(version schema.GroupVersion) (*catalogPage, error) {
 	page := &catalogPage{kinds: map[string]Resource{}}
-	if version.Version == "" {
+	// A version that is no name would steer the request to another path.
+	if !manifest.IsAPIVersion(version.String()) {
 		return page, nil
 	}
 	list, err := c.discovery.ServerResourcesForGroupVersion(version.String())
@@ -111,8 +116,10 @@ func (c *catalog) fetch(version schema.GroupVersion) (*catalogPage, error) {
 	}
 	for _, resource := range list.APIResources {
 		if !strings.Contains(resource.Name, "/") {
-			scalable := slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Name+"/scale" })
-			page.kinds[resource.Kind] = Resource{version.WithResource(resource.Name), resource.Namespaced, scalable}
+			has := func(subresource string) bool {
+				return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Name+"/"+subresource })
+			}
+			page.kinds[resource.Kind] = Resource{version.WithResource(resource.Name), resource.Namespaced, has("scale"), has("resize")}
 		}
 	}
 	page.fetchedAt = time.Now()

@@ -45,7 +45,9 @@ type RequestError struct {
 	Verb      string
 	Resource  schema.GroupResource
 	Namespace string
-	Err       error
+	// Upsert means a create or an apply, which cannot miss its own object.
+	Upsert bool
+	Err    error
 }
 
 func (e *RequestError) Error() string { return fmt.Sprintf("%s %s: %v", e.Verb, e.Resource, e.Err) }
@@ -62,6 +64,10 @@ func (c *Client) Get(ctx context.Context, ref Ref) (*unstructured.Unstructured, 
 
 // Read returns the object as a T, or nil if there is none.
 func Read[T any](ctx context.Context, c *Client, ref Ref) (*T, error) {
+	if ref.Name == "" || len(rest.IsValidPathSegmentName(ref.Name)) > 0 {
+		// A reference in a manifest can hold any text, and no object has such a name.
+		return nil, nil
+	}
 	object := new(T)
 	_, err := c.send(ctx, "get", ref, c.rest.Get().Name(ref.Name), object)
 	if apierrors.IsNotFound(err) {
@@ -127,7 +133,7 @@ func (c *Client) send(ctx context.Context, verb string, ref Ref, request *rest.R
 		warnings = append(warnings, warning.Text)
 	}
 	if err := result.Error(); err != nil {
-		return warnings, &RequestError{c.Account, verb, resource.GroupResource(), ref.Namespace, err}
+		return warnings, &RequestError{Account: c.Account, Verb: verb, Resource: resource.GroupResource(), Namespace: ref.Namespace, Err: err}
 	}
 	if reply == nil {
 		return warnings, nil

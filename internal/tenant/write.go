@@ -3,6 +3,7 @@ package tenant
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,7 +29,14 @@ type Reply struct {
 // Apply is a server-side apply. A uid or resourceVersion in body is a precondition.
 func (c *Client) Apply(ctx context.Context, body *unstructured.Unstructured, write Write) (Reply, error) {
 	request := c.rest.Patch(types.ApplyPatchType).Name(body.GetName()).Param("force", strconv.FormatBool(!write.Yield))
-	return c.write(ctx, "patch", RefOf(body), request, body.Object, write)
+	return asUpsert(c.write(ctx, "patch", RefOf(body), request, body.Object, write))
+}
+
+func asUpsert(reply Reply, err error) (Reply, error) {
+	if failed, ok := errors.AsType[*RequestError](err); ok {
+		failed.Upsert = true
+	}
+	return reply, err
 }
 
 // Create is an apply that fails with a conflict if the name is taken. Unlike a POST, it leaves no
@@ -43,7 +51,7 @@ func (c *Client) Create(ctx context.Context, body *unstructured.Unstructured, wr
 // Post is a plain create. Under a name that is taken, the server runs every check before it
 // answers AlreadyExists, which makes its dry run the rehearsal of a replacement.
 func (c *Client) Post(ctx context.Context, body *unstructured.Unstructured, write Write) (Reply, error) {
-	return c.write(ctx, "create", RefOf(body), c.rest.Post().SetHeader("Content-Type", "application/json"), body.Object, write)
+	return asUpsert(c.write(ctx, "create", RefOf(body), c.rest.Post().SetHeader("Content-Type", "application/json"), body.Object, write))
 }
 
 // Merge sends a JSON merge patch. Nobody reads the answer, so it asks for the metadata alone.
@@ -58,6 +66,15 @@ func (c *Client) Merge(ctx context.Context, ref Ref, patch map[string]any, write
 	return err
 }
 
+// Annotate sets an annotation, or removes it if value is nil. A resourceVersion is a precondition.
+func (c *Client) Annotate(ctx context.Context, ref Ref, key string, value *string, resourceVersion string, write Write) error {
+	metadata := map[string]any{"annotations": map[string]*string{key: value}}
+	if resourceVersion != "" {
+		metadata["resourceVersion"] = resourceVersion
+	}
+	return c.Merge(ctx, ref, map[string]any{"metadata": metadata}, write)
+}
+
 type operation struct {
 	Op    string `json:"op"`
 	Path  string `json:"path"`
@@ -68,6 +85,12 @@ type operation struct {
 // resourceVersion still holds. It does what a PUT does, and needs only the right to patch.
 func (c *Client) Overwrite(ctx context.Context, edited *unstructured.Unstructured, write Write) (Reply, error) {
 	request := c.rest.Patch(types.JSONPatchType).Name(edited.GetName())
+	return c.write(ctx, "patch", RefOf(edited), request, []operation{{"replace", "", edited.Object}}, write)
+}
+
+// Resize is Overwrite for a Pod's subresource resize, which takes only the containers' resources.
+func (c *Client) Resize(ctx context.Context, edited *unstructured.Unstructured, write Write) (Reply, error) {
+	request := c.rest.Patch(types.JSONPatchType).Name(edited.GetName()).SubResource("resize")
 	return c.write(ctx, "patch", RefOf(edited), request, []operation{{"replace", "", edited.Object}}, write)
 }
 

@@ -56,7 +56,7 @@ func TestClaimThatAPodUsesWaitsForThePod(t *testing.T) {
 	h := newHarness(t)
 	fs := h.syncBoundClaim()
 	h.apply("user", `{apiVersion: v1, kind: Pod, metadata: {name: reader},
-		spec: {containers: [{name: app, image: app}], volumes: [{name: cache, persistentVolumeClaim: {claimName: cache}}]}}`)
+		spec: {nodeName: node, terminationGracePeriodSeconds: 0, containers: [{name: app, image: app}], volumes: [{name: cache, persistentVolumeClaim: {claimName: cache}}]}}`)
 	old := h.uid("PersistentVolumeClaim", "cache")
 
 	fs.setManifests(h.annotated(h.cacheClaim("ReadWriteMany"), v1alpha1.AnnotationApproval, "Automatic"))

@@ -82,6 +82,11 @@ func podRequesting(cpu string) string {
 	return "spec: {" + containerWith(fmt.Sprintf("resources: {requests: {cpu: %q}}", cpu)) + "}"
 }
 
+// newPodRequesting also changes what no resize can.
+func newPodRequesting(cpu string) string {
+	return "spec: {" + containerWith(fmt.Sprintf("args: [new], resources: {requests: {cpu: %q}}", cpu)) + "}"
+}
+
 func quotaOf(name, spec string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: %s}, spec: {%s}}`, name, spec)
 }
@@ -141,11 +146,11 @@ func TestCollisionsWithItselfDoNotStopARecreate(t *testing.T) {
 		},
 		"CPU": {
 			base: basePod, setup: []string{quotaOf("q", `hard: {requests.cpu: "2"}`)},
-			before: podRequesting("1500m"), after: podRequesting("2"), want: isRecreated,
+			before: podRequesting("1500m"), after: newPodRequesting("2"), want: isRecreated,
 		},
 		"two quotas": {
 			base: basePod, setup: []string{quotaOf("a", `hard: {pods: "1"}`), quotaOf("b", `hard: {requests.cpu: "2"}`)},
-			before: podRequesting("1500m"), after: podRequesting("2"), want: isRecreated,
+			before: podRequesting("1500m"), after: newPodRequesting("2"), want: isRecreated,
 		},
 		"storage": {
 			base: baseClaim, setup: []string{quotaOf("q", `hard: {requests.storage: 2Gi}`)},
@@ -276,7 +281,7 @@ func TestCollisionsWithItselfHideNoRealFault(t *testing.T) {
 		},
 		"a second quota": {
 			base: basePod, setup: []string{quotaOf("a", `hard: {pods: "1"}`), quotaOf("b", `hard: {requests.cpu: "2"}`), quotaOf("c", `hard: {pods: "1"}`)},
-			before: podRequesting("1"), after: podRequesting("3"), want: isRefusedFor("quota"),
+			before: podRequesting("1"), after: newPodRequesting("3"), want: isRefusedFor("quota"),
 		},
 		"a quota that was lowered": {
 			base: basePod, after: `spec: {restartPolicy: Never}`, want: isRefusedFor("quota"),

@@ -34,7 +34,7 @@ func TestDryRunWritesThePlanThatARealRunFollows(t *testing.T) {
 		"same": "None", "updated": "Update", "adopted": "Update", "recreated": "Recreate", "pruned": "Delete", "created": "Create",
 	}))
 	h.Expect(fs.object("ConfigMap", "recreated").Replacement).To(SatisfyAll(
-		HaveField("OldUID", recreated), HaveField("Step", v1alpha1.StepPlanned), HaveField("Fields", ConsistOf("data"))))
+		HaveField("OldUID", recreated), HaveField("Step", v1alpha1.StepPlanned), HaveField("Fields", ConsistOf("data.key"))))
 	h.expectNone(isStatusWrite)
 	h.Expect(h.requests(isTargetWrite, since)).To(BeEmpty())
 	h.Expect(h.requests(isWrite, onResource("secrets"))).To(BeEmpty(), "journals")
@@ -69,7 +69,7 @@ func TestDryRunSaysWhatADeleteWouldTakeWithIt(t *testing.T) {
 	fs.set(spec+"dryRun: true", jobWithTag("migrate", "2"))
 	fs.waitReason(v1alpha1.ReasonDryRun)
 	h.Expect(fs.object("Job", "migrate").Message).To(ContainSubstring("Pod"))
-	h.Expect(fs.object("Job", "migrate").Replacement.Fields).To(ConsistOf("spec.template"))
+	h.Expect(fs.object("Job", "migrate").Replacement.Fields).To(ConsistOf("spec.template.spec.containers[app].image"))
 	h.Expect(fs.object("Namespace", "$NS-inner").Action).To(Equal(v1alpha1.ActionDelete))
 	h.Expect(fs.object("Namespace", "$NS-inner").Message).To(ContainSubstring("everything in the namespace"))
 	h.expectDeleted()

@@ -90,6 +90,10 @@ func onResource(resource string) requestFilter {
 	return func(r request) bool { return r.Resource == resource }
 }
 
+func onVerb(verb string) requestFilter {
+	return func(r request) bool { return r.Verb == verb }
+}
+
 func onName(name string) requestFilter {
 	return func(r request) bool { return r.Name == name }
 }

@@ -88,7 +88,7 @@ func TestHeldRecreateRehearsesOneLeftoverAlone(t *testing.T) {
 
 	web.setManifests(h.twoReplicas("ReplicaSet", "new"))
 	web.waitReason(v1alpha1.ReasonAwaitingApproval)
-	h.Expect(h.requests(isDryRun, onResource("pods"))).To(HaveEach(HaveField("Name", pods[0].Name)))
+	h.Expect(h.requests(isDryRun, onResource("pods"), onVerb("delete"))).To(HaveEach(HaveField("Name", pods[0].Name)))
 
 	web.approve("ReplicaSet", "web")
 	web.waitLeftovers()

@@ -11,11 +11,12 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
+// podsWithCPU also have their CPU in their arguments, so that no resize can change it.
 func podsWithCPU(millicores ...int) []string {
 	manifests := make([]string, len(millicores))
 	for i, cpu := range millicores {
 		manifests[i] = fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: app%d},
-			spec: {containers: [{name: app, image: example.invalid/app, resources: {requests: {cpu: %dm}}}]}}`, i, cpu)
+			spec: {containers: [{name: app, image: example.invalid/app, args: [--cpu=%[2]d], resources: {requests: {cpu: %[2]dm}}}]}}`, i, cpu)
 	}
 	return manifests
 }

@@ -97,7 +97,7 @@ func TestReplacementIsReportedInStatusAndEvents(t *testing.T) {
 	h.Expect(fs.waitReason(v1alpha1.ReasonWaitingForDeletion)).To(containAll("ConfigMap", "app", holdFinalizer))
 	h.Expect(fs.condition(v1alpha1.ConditionSynced).Status).To(Equal(metav1.ConditionUnknown))
 	h.Expect(fs.object("ConfigMap", "app").Replacement).To(And(
-		HaveField("OldUID", fs.old), HaveField("Step", v1alpha1.StepWaitingForDeletion), HaveField("Fields", ConsistOf("data"))))
+		HaveField("OldUID", fs.old), HaveField("Step", v1alpha1.StepWaitingForDeletion), HaveField("Fields", ConsistOf("data.key"))))
 	deleted := fs.waitEvent(v1alpha1.EventDeleted)
 	h.Expect(deleted.Related).To(And(HaveField("Kind", "ConfigMap"), HaveField("Name", "app")))
 

@@ -43,7 +43,7 @@ func TestPlanExitCodesTellOutcomesApartAndNothingIsWritten(t *testing.T) {
 	u.Expect(u.plan(plugin.ExitOK, frozen("a", "one")+settings("one"), "")).To(ConsistOf(does("None", "a"), does("None", "settings")))
 	u.Expect(u.plan(plugin.ExitChanges, frozen("b", "one")+settings("two"), "")).To(ConsistOf(does("Create", "b"), does("Update", "settings")))
 	u.Expect(u.plan(plugin.ExitRecreates, frozen("a", "two")+settings("two"), "")).To(ContainElement(
-		planned{Name: "a", Action: "Recreate", Fields: []string{"data"}}))
+		planned{Name: "a", Action: "Recreate", Fields: []string{"data.key"}}))
 	u.Expect(u.plan(plugin.ExitError, frozen("a", "two"), "--policy Never")).To(ConsistOf(HaveField("Reason", "ForceNotAllowed")))
 	u.Expect(u.plan(plugin.ExitError, frozen("a", "two")+settings("two, bad key: x"), "")).To(ConsistOf(does("Recreate", "a"), does("Refuse", "settings")))
 

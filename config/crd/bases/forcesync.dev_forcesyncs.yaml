@@ -558,6 +558,11 @@ spec:
                       description: The last thing done; in a dry run, or while a delete
                         is held, the plan.
                       type: string
+                    admitted:
+                      description: |-
+                        Short hashes of the manifest's values at the fields that admission rewrote. They tell an edit
+                        of such a field from a new answer of a webhook. Never set for a Secret, or what was read from one.
+                      type: string
                     apiVersion:
                       description: The object's API group and version.
                       type: string
@@ -695,8 +700,8 @@ spec:
                       description: The replacement that is planned or under way.
                       properties:
                         fields:
-                          description: The fields that need the replacement, as the
-                            API server names them.
+                          description: 'The changed fields that cannot be changed
+                            in place: the first five.'
                           items:
                             type: string
                           type: array

@@ -7,10 +7,10 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestMostLeavesOutOnlyWhatFails(t *testing.T) {
+func TestLargestAcceptedLeavesOutOnlyWhatFails(t *testing.T) {
 	g := NewWithT(t)
 	var lastPassed []int
-	accepted, err := Most([]int{1, 2, 3, 4, 5, 6, 7}, func(items []int) (bool, error) {
+	accepted, err := LargestAccepted([]int{1, 2, 3, 4, 5, 6, 7}, func(items []int) (bool, error) {
 		if slices.Contains(items, 3) || slices.Contains(items, 6) {
 			return false, nil
 		}

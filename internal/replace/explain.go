@@ -1,0 +1,53 @@
+package replace
+
+import (
+	"strings"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/redact"
+	"github.com/forcesync/forcesync/internal/refusal"
+)
+
+// maxQuoteBytes leaves room in a message for what is at stake, and for the ways out.
+const maxQuoteBytes = 200
+
+// DescribeFields names a witness's fields in a sentence.
+func DescribeFields(fields []string) string {
+	if len(fields) == 0 {
+		return "the manifest (policy OnChange)"
+	}
+	return strings.Join(fields, ", ")
+}
+
+// Quote is a sentence with the server's reason, if it gave one.
+func (w *Witness) Quote() string {
+	if w.Rejection == "" {
+		return ""
+	}
+	return " The API server says: " + strings.TrimSuffix(redact.Clip(w.Rejection, maxQuoteBytes), ".") + "."
+}
+
+// WayOut is a sentence on how to do without the recreate. undo is the first way.
+func (r *Rehearsal) WayOut(undo string) string {
+	if r.Pointer == nil || r.Entry.Shared {
+		return " To keep the object, " + undo + "."
+	}
+	return " To keep the object, " + undo + ", or list " + redact.Clip(r.Pointer.String(), maxFieldBytes) + " in spec.ignoreFields."
+}
+
+func (r *Rehearsal) inUse() error {
+	return refusal.New(v1alpha1.ReasonInUse, "the change to %s needs a recreate, but %s, so its delete would hang.%s%s%s The recreate waits until it is no longer used.",
+		DescribeFields(r.Fields), r.UsedBy, r.Quote(), r.Findings.Describe(), r.WayOut("undo the change"))
+}
+
+func forceNotAllowed(entry Entry, witness *Witness) error {
+	why, remedy := "the force policy is Never", "set the policy to IfImmutable"
+	switch {
+	case pinned(entry.Old):
+		why, remedy = "the live object says "+v1alpha1.AnnotationForce+": Never", "remove that annotation"
+	case entry.Shared:
+		why, remedy = "the patch's force.policy is Never", "set it to IfImmutable"
+	}
+	return refusal.New(v1alpha1.ReasonForceNotAllowed, "the change to %s needs a recreate, and %s.%s Undo the change, or %s.",
+		DescribeFields(witness.Fields), why, witness.Quote(), remedy)
+}
