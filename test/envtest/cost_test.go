@@ -1,0 +1,40 @@
+package envtest
+
+import (
+	"slices"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestRecreatingAConfigMapCostsSixRequests(t *testing.T) {
+	h := newHarness(t)
+	fs := h.syncFrozen("")
+	since := fromNow()
+
+	fs.setValue("two")
+
+	fs.expectReplaced("two")
+	fs.waitReady()
+	// A create by POST has no name in its path, so the filter goes by resource.
+	beyondReading := func(r request) bool { return !slices.Contains([]string{"get", "list", "watch"}, r.Verb) }
+	h.Expect(h.requests(since, onResource("configmaps"), beyondReading)).To(HaveExactElements(
+		Satisfy(isDryRun), Satisfy(isDryRun), Satisfy(isDryRun), Satisfy(isDryRun),
+		Satisfy(isTargetDelete), And(Satisfy(isTargetWrite), Satisfy(request.created)),
+	))
+}
+
+func TestABatchOfReplacementsCostsOneJournalWrite(t *testing.T) {
+	const objects = 20
+	h := newHarness(t)
+	fs := h.sync("", frozenConfigMaps("app", objects, "one")...)
+	fs.waitReady()
+	since := fromNow()
+
+	fs.setManifests(frozenConfigMaps("app", objects, "two")...)
+
+	fs.waitReady()
+	h.Expect(h.deletedUIDs()).To(HaveLen(objects))
+	stores := func(r request) bool { return r.Verb != "delete" }
+	h.Expect(h.requests(since, onResource("secrets"), isWrite, stores)).To(HaveLen(1))
+}
