@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -80,51 +78,6 @@ func (c *cluster) annotate(ctx context.Context, name, key string, value func(*v1
 		return c.Patch(ctx, sync, patch, client.FieldOwner(fieldManager))
 	})
 	return sync, err
-}
-
-// observer is given each state of a ForceSync, and says when it has seen enough.
-type observer func(*v1alpha1.ForceSync) (done bool, err error)
-
-// follow gives observe the current state and each later one, across dropped watches.
-func (c *cluster) follow(ctx context.Context, name string, observe observer) error {
-	for {
-		sync, err := c.forceSync(ctx, name)
-		if err != nil {
-			return err
-		}
-		if done, err := observe(sync); done || err != nil {
-			return err
-		}
-		if done, err := c.watch(ctx, name, observe); done || err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(time.Second):
-		}
-	}
-}
-
-func (c *cluster) watch(ctx context.Context, name string, observe observer) (done bool, err error) {
-	watcher, err := c.Watch(ctx, &v1alpha1.ForceSyncList{}, client.InNamespace(c.namespace), client.MatchingFields{"metadata.name": name})
-	if err != nil {
-		return false, err
-	}
-	defer watcher.Stop()
-	for event := range watcher.ResultChan() {
-		sync, ok := event.Object.(*v1alpha1.ForceSync)
-		if !ok {
-			break
-		}
-		if event.Type == watch.Deleted {
-			return false, fmt.Errorf("ForceSync %s was deleted", name)
-		}
-		if done, err := observe(sync); done || err != nil {
-			return done, err
-		}
-	}
-	return false, nil
 }
 
 // encodeForceSync prints a ForceSync without its spec and annotations, which may hold Secrets.

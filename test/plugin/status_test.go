@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
@@ -35,6 +36,29 @@ func TestStatusWatchFollowsAReplacement(t *testing.T) {
 	u.kubectl("", "delete", "forcesync/app", "-n", u.namespace)
 	u.Eventually(ended).Should(Receive(Equal(plugin.ExitError)))
 	u.Expect(string(out.Contents())).To(And(ContainSubstring("was deleted"), Not(ContainSubstring("\x1b"))))
+}
+
+func TestStatusNeedsGetAndWatchingNeedsWatch(t *testing.T) {
+	u := newUser(t)
+	u.deploy(frozen("a", "one"), "")
+	grant := func(verb string) {
+		u.kubectl("", "create", "role", verb, "-n", u.namespace, "--verb", verb, "--resource", "forcesyncs")
+		u.kubectl("", "create", "rolebinding", verb, "-n", u.namespace, "--role", verb, "--user", "reader")
+	}
+	start := func(arguments string) string {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		out := gbytes.NewBuffer()
+		u.start(ctx, arguments+" --as reader", genericiooptions.IOStreams{Out: out, ErrOut: out})
+		return string(out.Contents())
+	}
+
+	grant("get")
+	u.Eventually(start).WithArguments("status app").Should(HaveSuffix("Ready, 1/1 synced.\n"))
+	u.Eventually(start).WithArguments("status app --watch").Should(ContainSubstring(`cannot watch resource "forcesyncs"`))
+
+	grant("watch")
+	u.Eventually(start).WithArguments("status app --watch").Should(HaveSuffix("synced.\nerror: context deadline exceeded\n"))
 }
 
 func TestStatusAsJSONLeavesOutInlineSecrets(t *testing.T) {
