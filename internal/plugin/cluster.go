@@ -17,7 +17,8 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
-const fieldManager = "kubectl-forcesync"
+// fieldManager must not start with kubectl: Flux reverts what such managers write.
+const fieldManager = "forcesync-cli"
 
 var forceSyncKind = v1alpha1.GroupVersion.WithKind("ForceSync")
 

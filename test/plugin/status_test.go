@@ -83,6 +83,7 @@ func TestSyncWaitEndsWithTheOutcome(t *testing.T) {
 	u := newUser(t)
 	u.deploy(frozen("a", "one"), "")
 	u.Expect(u.get("forcesync/app", ".status.lastHandledRequestedAt")).NotTo(BeEmpty())
+	u.Expect(u.get("forcesync/app", ".metadata.managedFields[*].manager")).To(ContainSubstring("forcesync-cli"))
 
 	u.apply(u.wrap(frozen("a", "two"), "--policy Never"))
 	u.Expect(u.run(plugin.ExitError, "", "sync app --wait").stderr).To(ContainSubstring("ForceNotAllowed"))
