@@ -80,13 +80,3 @@ func (c *cluster) annotate(ctx context.Context, name, key string, value func(*v1
 	})
 	return sync, err
 }
-
-// encodeForceSync prints a ForceSync without its spec and annotations, which may hold Secrets.
-func (p *plugin) encodeForceSync(sync *v1alpha1.ForceSync) error {
-	shown := &v1alpha1.ForceSync{
-		ObjectMeta: metav1.ObjectMeta{Namespace: sync.Namespace, Name: sync.Name, UID: sync.UID, Generation: sync.Generation},
-		Status:     sync.Status,
-	}
-	shown.SetGroupVersionKind(forceSyncKind)
-	return p.encode(shown)
-}

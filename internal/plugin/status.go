@@ -45,14 +45,14 @@ func (p *plugin) statusCommand() *cobra.Command {
 
 // progress prints a ForceSync's table, and from then on what changes in it.
 type progress struct {
-	table    table
+	table    *table
 	headline string
 	// rows is nil until the header is printed.
 	rows map[string]row
 }
 
 func newProgress(out *terminal) *progress {
-	return &progress{table: table{out: out, widths: map[int]int{}}}
+	return &progress{table: newTable(out)}
 }
 
 func (p *progress) show(sync *v1alpha1.ForceSync) {

@@ -43,6 +43,19 @@ Job/c    -        Removed            It has left the ForceSync.
 `))
 }
 
+func TestColoursAndEscapesKeepTheColumnsAligned(t *testing.T) {
+	var out strings.Builder
+	table := newTable(&terminal{writer: &out, coloured: true})
+	table.print([]row{{bold, []string{"NAME", "STATE"}}, {plain, []string{"grüß\tdich", "a"}}})
+	table.print([]row{{red, []string{"b", "c"}}})
+	NewWithT(t).Expect(strings.Split(out.String(), "\n")).To(HaveExactElements(
+		"\x1b[1mNAME         STATE\x1b[0m",
+		`grüß\tdich   a`,
+		"\x1b[31mb            c\x1b[0m",
+		"",
+	))
+}
+
 func TestStatusOfAnEarlierSpecIsNotCalledReady(t *testing.T) {
 	sync := syncWith()
 	sync.Generation = 2

@@ -3,7 +3,6 @@ package plugin
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -59,20 +58,6 @@ holds the Secrets' values, as the input does.`,
 
 func policyFlag(command *cobra.Command, policy *v1alpha1.ForcePolicy) {
 	choiceFlag(command, policy, "policy", "When an object is recreated", v1alpha1.ForceIfImmutable, v1alpha1.ForceNever, v1alpha1.ForceOnChange)
-}
-
-// choiceFlag declares a flag that takes one of some words. The first is what the CRD defaults to.
-func choiceFlag[T ~string](command *cobra.Command, target *T, name, usage string, choices ...T) {
-	var words []string
-	for _, choice := range choices {
-		words = append(words, string(choice))
-	}
-	usage = fmt.Sprintf("%s; `mode` is %s (default %s)", usage, strings.Join(words, ", "), words[0])
-	command.Flags().Func(name, usage, func(value string) error {
-		*target = T(value)
-		return oneOf(name, value, words)
-	})
-	complete(command, name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // wrap puts the objects into sync and returns what to apply. The sources come first: until the

@@ -1,46 +1,15 @@
 package plugin
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/term"
-	"sigs.k8s.io/yaml"
 )
-
-var formats = []string{"json", "yaml"}
-
-// oneOf checks the value of a flag, which may be unset.
-func oneOf(flag, value string, allowed []string) error {
-	if value != "" && !slices.Contains(allowed, value) {
-		return fmt.Errorf("--%s is %q: write one of %s", flag, value, strings.Join(allowed, ", "))
-	}
-	return nil
-}
-
-// encode prints a value as one JSON or YAML document.
-func (p *plugin) encode(value any) error {
-	text, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	if p.format == "json" {
-		p.out.write(string(text) + "\n")
-		return nil
-	}
-	if text, err = yaml.Marshal(value); err != nil {
-		return err
-	}
-	p.out.write("---\n" + string(text))
-	return nil
-}
 
 // colour is the parameter of an ANSI escape.
 type colour string
@@ -98,30 +67,4 @@ func escape(text string) string {
 		}
 	}
 	return escaped.String()
-}
-
-type row struct {
-	colour colour
-	cells  []string
-}
-
-// table remembers the widths of its columns, so that rows printed later line up.
-type table struct {
-	out    *terminal
-	widths map[int]int
-}
-
-func (t *table) print(rows []row) {
-	for _, row := range rows {
-		for i, cell := range row.cells {
-			t.widths[i] = max(t.widths[i], utf8.RuneCountInString(cell))
-		}
-	}
-	for _, row := range rows {
-		var line strings.Builder
-		for i, cell := range row.cells {
-			fmt.Fprintf(&line, "%-*s   ", t.widths[i], cell)
-		}
-		t.out.line(row.colour, "%s", strings.TrimRight(line.String(), " "))
-	}
 }
