@@ -3,9 +3,9 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"iter"
+	"regexp"
+	"slices"
 
 	strictjson "sigs.k8s.io/json"
 )
@@ -14,10 +14,7 @@ import (
 // fits in etcd comes near it, only a long list does.
 const maxMarks = 400_000
 
-var (
-	byteOrderMark = []byte("\uFEFF")
-	newline       = []byte("\n")
-)
+var newline = []byte("\n")
 
 // document is one YAML document or one JSON value.
 type document struct {
@@ -39,119 +36,74 @@ func (d document) checkDensity() error {
 }
 
 // documents yields the YAML documents of text, and each value of those that are JSON.
-func documents(origin string, text []byte) iter.Seq2[document, error] {
-	return func(yield func(document, error) bool) {
-		if !bytes.Contains(text, newline) && startsLikeJSON(text) && json.Valid(text) {
-			yield(document{position: position{origin: origin}, text: text, isJSON: true}, nil)
-			return
+func documents(text []byte) iter.Seq[document] {
+	return func(yield func(document) bool) {
+		// Line 0 lets a separator on line 1 match. Files that were joined with cat keep their byte-order marks.
+		text, line := bytes.ReplaceAll(slices.Concat(newline, text), []byte("\n\uFEFF"), newline), 0
+		advance := func(from, to []byte) []byte {
+			line += bytes.Count(from[:len(from)-len(to)], newline)
+			return to
 		}
-		number := 0
-		for line, section := range sections(text) {
-			for rest := section; len(rest) > 0; {
-				number++
-				at := position{origin: fmt.Sprintf("%s, document %d", origin, number), line: line}
-				value, after, err := cutJSON(rest)
-				if isFirst := len(rest) == len(section); isFirst && (err != nil || len(after) > 0 && !startsLikeJSON(after)) {
-					value, after, err = nil, nil, nil
+		for len(text) > 0 {
+			section, rest := cutYAML(text)
+			start := line
+			for asJSON := isJSON(section); len(section) > 0; {
+				section = advance(section, bytes.TrimLeft(section, "\r\n"))
+				value, after := section, []byte(nil)
+				if asJSON {
+					value, after = cutJSON(section)
 				}
-				next := document{position: at, text: value, isJSON: true}
-				if value == nil {
-					next = document{position: at, text: rest}
-				}
-				if !yield(next, brokenJSON(next, err)) {
+				if !yield(document{position{line: line}, value, asJSON}) {
 					return
 				}
-				line += bytes.Count(rest[:len(rest)-len(after)], newline)
-				rest = after
+				section = advance(section, after)
 			}
+			line = start
+			text = advance(text, rest)
 		}
 	}
 }
 
-// sections yields the text between --- lines with the number of its first line. It leaves out
-// those that hold only comments.
-func sections(text []byte) iter.Seq2[int, []byte] {
-	return func(yield func(int, []byte) bool) {
-		var start, end, number int
-		var hasContent, hasDirective bool
-		firstLine := 1
-		for line := range bytes.Lines(text) {
-			number++
-			// Files that were joined with cat keep their byte-order marks.
-			content := bytes.TrimPrefix(line, byteOrderMark)
-			if rest, ok := cutSeparator(content); ok {
-				if hasContent && !yield(firstLine, text[start:end]) {
-					return
-				}
-				switch {
-				case hasDirective: // It belongs to the document that follows.
-				case isBlank(rest):
-					start, firstLine = end+len(line), number+1
-				default:
-					start, firstLine = end+len(line)-len(content), number
-				}
-				hasContent, hasDirective = !isBlank(rest), false
-			} else if !hasContent {
-				hasDirective = hasDirective || bytes.HasPrefix(content, []byte("%"))
-				hasContent = !isBlank(content) && content[0] != '%'
-			}
-			end += len(line)
-		}
-		if hasContent || hasDirective {
-			yield(firstLine, text[start:])
-		}
+var separator = regexp.MustCompile(`\n(?:%YAML 1\.1\s*\n)?---(\s|#|$)`)
+
+// cutYAML cuts text at its first separator. The parser could find that too, but only by building
+// the document, and checkDensity has to come first.
+func cutYAML(text []byte) (first, rest []byte) {
+	match := separator.FindSubmatchIndex(text)
+	if match == nil {
+		return text, nil
 	}
+	return text[:match[0]+1], text[match[2]:]
 }
 
-func cutSeparator(line []byte) (rest []byte, ok bool) {
-	rest, ok = bytes.CutPrefix(line, []byte("---"))
-	return rest, ok && (len(rest) == 0 || bytes.ContainsAny(rest[:1], " \t\r\n#"))
-}
-
-// isBlank reports whether a line holds nothing, or only a comment. YAML also ends a line at a bare
-// CR and at some Unicode characters, and what follows those is content.
-func isBlank(line []byte) bool {
-	line = bytes.Trim(line, " \t\r\n")
-	return len(line) == 0 || line[0] == '#' && !bytes.ContainsAny(line, "\r\u0085\u2028\u2029")
-}
-
-func startsLikeJSON(text []byte) bool {
-	text = bytes.TrimSpace(text)
-	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
-}
-
-var errNotJSON = errors.New("not a JSON object or array")
-
-// cutJSON cuts text after its first JSON value and the space that follows it.
-func cutJSON(text []byte) (value, after []byte, err error) {
-	if !startsLikeJSON(text) {
-		return nil, nil, errNotJSON
-	}
+// cutJSON cuts text after its first JSON value. Text that is broken stays whole, for decodeJSON to refuse.
+func cutJSON(text []byte) (first, rest []byte) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(new(json.RawMessage)); err != nil {
-		return nil, nil, err
+	if decoder.Decode(new(json.RawMessage)) != nil {
+		return text, nil
 	}
-	end := decoder.InputOffset()
-	return text[:end], bytes.TrimLeft(text[end:], " \t\r\n\uFEFF"), nil
+	return text[:decoder.InputOffset()], bytes.TrimLeft(text[decoder.InputOffset():], " \t\r\n\uFEFF")
 }
 
-// brokenJSON gives the place of an error, but not its words, which quote the text.
-func brokenJSON(d document, err error) error {
-	if err == nil {
-		return nil
+// isJSON reports whether text is JSON values in a row, as wrap writes them. Those are not YAML,
+// which needs separators and refuses some of JSON's strings.
+func isJSON(text []byte) bool {
+	opens := func(text []byte) bool { return bytes.IndexAny(bytes.TrimSpace(text), "{[") == 0 }
+	if !opens(text) {
+		return false
 	}
-	line := 1
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		line += bytes.Count(d.text[:min(int(syntax.Offset), len(d.text))], newline)
-	}
-	return invalid(d.at(line), "this is not valid JSON. Check the commas, quotes, brackets and numbers")
+	_, rest := cutJSON(text)
+	return opens(rest) || json.Valid(text)
 }
 
 func decodeJSON(d document) (any, error) {
 	var value any
 	duplicates, err := strictjson.UnmarshalStrict(d.text, &value, strictjson.DisallowDuplicateFields)
 	if err != nil {
-		return nil, brokenJSON(d, err)
+		// The error's own words quote the text.
+		_, offset := strictjson.SyntaxErrorOffset(err)
+		line := 1 + bytes.Count(d.text[:offset], newline)
+		return nil, invalid(d.at(line), "this is not valid JSON. Check the commas, quotes, brackets and numbers")
 	}
 	if len(duplicates) > 0 {
 		return nil, invalid(d.String(), "%.200s. Remove one of the two", duplicates[0].Error())

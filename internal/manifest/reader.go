@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"io"
 	"math"
 	"strings"
@@ -43,17 +44,25 @@ func (r *Reader) Read(origin string, text []byte) ([]Object, error) {
 	if err != nil || !utf8.Valid(text) {
 		return nil, invalid(origin, "this is not UTF-8 text. Save it as UTF-8, or if it is gzip, end its name in .gz")
 	}
-	var objects []Object
-	for document, err := range documents(origin, text) {
+	return r.readDocuments(origin, text)
+}
+
+func (r *Reader) readDocuments(origin string, text []byte) (objects []Object, err error) {
+	inline := !bytes.Contains(text, newline)
+	number := 1
+	for d := range documents(text) {
+		if d.origin = fmt.Sprintf("%s, document %d", origin, number); inline && d.isJSON && len(d.text) == len(text) {
+			d.position = position{origin: origin} // An inline manifest has no lines to name.
+		}
+		value, err := r.decode(d)
 		if err != nil {
 			return nil, err
 		}
-		value, err := r.decode(document)
-		if err != nil {
+		if objects, err = r.appendObjects(objects, d.position, value); err != nil {
 			return nil, err
 		}
-		if objects, err = r.appendObjects(objects, document.position, value); err != nil {
-			return nil, err
+		if value != nil {
+			number++
 		}
 	}
 	return objects, nil

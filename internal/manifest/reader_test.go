@@ -149,12 +149,20 @@ func TestOriginNamesDocumentAndItem(t *testing.T) {
 	g.Expect(read(t, configMapJSON)[0].Origin).To(Equal("app.yaml"))
 }
 
+func TestJSONAfterASeparatorKeepsItsOwnEscapes(t *testing.T) {
+	objects := read(t, configMap+"---\n"+`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "b"}, "data": {"a": "\ud83d\ude00\/"}}`)
+	NewWithT(t).Expect(objects[1].Object["data"]).To(HaveKeyWithValue("a", "😀/"))
+}
+
 func TestBrokenTextIsNamedWithoutItsValues(t *testing.T) {
 	const value = "73914826"
 	for name, test := range map[string]struct{ text, want string }{
 		"indentation":                  {configMap + "---\n" + secret + "stringData:\n  a: " + value + "\n   b: c\n", "app.yaml, document 2, line 12: this is not valid YAML"},
 		"tab":                          {configMap + "data:\n\ta: b\n", "document 1, line 6"},
 		"duplicate key":                {secret + "stringData:\n  a: x\n  a: '" + value + "'\n", `line 7: duplicate key "a"`},
+		"line after CRLF":              {"---\r\n# a\r\n---\r\n\r\nkind: A\r\n", "document 1, line 5: "},
+		"alias of another document":    {configMap + "a: &a b\n---\n" + configMap + "a: *a", "document 2, line 7: an alias has no anchor"},
+		"control character":            {configMap + "---\n" + secret + "stringData: {a: " + value + "\x01}", "document 2, line 6"},
 		"forgotten separator":          {configMap + configMap, `line 5: duplicate key "apiVersion"`},
 		"duplicate JSON key":           {`{"kind": "A", "kind": "B"}`, `duplicate field "kind"`},
 		"second JSON broken":           {configMapJSON + "\n{\n\"a\": " + value + "x}", "document 2, line 3: this is not valid JSON"},
