@@ -128,13 +128,6 @@ func statusFaults(object *v1alpha1.ForceSync) []string {
 			faults = append(faults, rule)
 		}
 	}
-	for _, condition := range status.Conditions {
-		check(condition.ObservedGeneration == status.ObservedGeneration, "conditions carry the observed generation")
-		check(condition.Message != "" || isReady, "a condition that needs attention has a message")
-		if condition.Type == v1alpha1.ConditionReconciling || condition.Type == v1alpha1.ConditionStalled {
-			check(condition.Status == metav1.ConditionTrue, "Reconciling and Stalled are True or absent")
-		}
-	}
 	check(!reconciling || !stalled, "Reconciling and Stalled exclude each other")
 	check((reconciling || stalled) == (!isReady && !idle), "Reconciling or Stalled is present just when neither ready nor idle")
 	check(isSynced || !isReady, "Ready needs Synced")
@@ -144,6 +137,24 @@ func statusFaults(object *v1alpha1.ForceSync) []string {
 	check(!inFlight || !stalled, "a replacement under way is not Stalled")
 	check(!inFlight || slices.Contains(object.Finalizers, v1alpha1.Finalizer), "a replacement under way holds the finalizer")
 	check(len(status.History) <= 10, "the history has at most 10 entries")
+	return append(faults, conditionFaults(status, isReady, stalled)...)
+}
+
+// conditionFaults returns the rules that a single condition breaks, or kstatus's reading of them all.
+func conditionFaults(status v1alpha1.ForceSyncStatus, isReady, stalled bool) []string {
+	var faults []string
+	check := func(holds bool, rule string) {
+		if !holds {
+			faults = append(faults, rule)
+		}
+	}
+	for _, condition := range status.Conditions {
+		check(condition.ObservedGeneration == status.ObservedGeneration, "conditions carry the observed generation")
+		check(condition.Message != "" || isReady, "a condition that needs attention has a message")
+		if condition.Type == v1alpha1.ConditionReconciling || condition.Type == v1alpha1.ConditionStalled {
+			check(condition.Status == metav1.ConditionTrue, "Reconciling and Stalled are True or absent")
+		}
+	}
 
 	want := kstatus.InProgressStatus
 	if isReady {
