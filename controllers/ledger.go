@@ -31,8 +31,8 @@ type ledger struct {
 	fs *v1alpha1.ForceSync
 }
 
-func (l *ledger) forPass() rollout.Ledger {
-	return rollout.Ledger{
+func (l *ledger) forPass() rollout.Store {
+	return rollout.Store{
 		Confirm: func(ctx context.Context) error { return l.journals.Confirm(ctx, l.fs) },
 		Commit:  l.commit,
 		Read:    func(ctx context.Context, id string) (journal.Batch, error) { return l.journals.Read(ctx, l.fs, id) },
@@ -98,7 +98,7 @@ func (l *ledger) close(ctx context.Context, report *rollout.Report) error {
 		l.tracker.swept = true
 	}
 	// After an edit, only the next pass knows what is owed.
-	if report.Owed || l.fs.Generation != generation {
+	if report.Unfinished || l.fs.Generation != generation {
 		return nil
 	}
 	return l.setFinalizer(ctx, false)
@@ -137,7 +137,7 @@ func (l *ledger) keepJournal(ctx context.Context, report *rollout.Report) error 
 func (l *ledger) hasFinalizer() bool { return slices.Contains(l.fs.Finalizers, v1alpha1.Finalizer) }
 
 func (l *ledger) holdFinalizer(ctx context.Context, report *rollout.Report) error {
-	if !report.Owed || l.hasFinalizer() || l.fs.DeletionTimestamp != nil {
+	if !report.Unfinished || l.hasFinalizer() || l.fs.DeletionTimestamp != nil {
 		return nil
 	}
 	return l.setFinalizer(ctx, true)

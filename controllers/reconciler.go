@@ -42,7 +42,7 @@ type reconciler struct {
 // tracker is what is remembered about one ForceSync between reconciles.
 type tracker struct {
 	uid    types.UID
-	memory rollout.Memory
+	memory rollout.Cache
 	client *tenant.Client
 	// resourceVersion is that of the operator's last write.
 	resourceVersion string
@@ -69,7 +69,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, nil
 	}
 
-	input := rollout.Input{ForceSync: fs.DeepCopy(), Ledger: ledger.forPass(), Memory: &tracker.memory, Clock: r.Clock, NodePorts: r.NodePortRange}
+	input := rollout.Input{ForceSync: fs.DeepCopy(), Store: ledger.forPass(), Cache: &tracker.memory, Clock: r.Clock, NodePorts: r.NodePortRange}
 	input.Client, input.Obstacle = r.tenantOf(ctx, fs, tracker)
 	report := rollout.Run(ctx, input)
 
@@ -90,7 +90,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	case err != nil:
 		return ctrl.Result{}, err
 	}
-	next := max(tracker.memory.NextThoroughIn(fs), time.Millisecond)
+	next := max(tracker.memory.NextFullResyncIn(fs), time.Millisecond)
 	if report.RetryIn > 0 {
 		next = min(next, report.RetryIn)
 	}

@@ -15,7 +15,7 @@ func init() {
 
 func checkAttributesClass(ctx context.Context, change *Change) error {
 	var users []string
-	claims, claimsErr := listed[corev1.PersistentVolumeClaim](ctx, change.Survey, "v1", "PersistentVolumeClaim", "")
+	claims, claimsErr := listed[corev1.PersistentVolumeClaim](ctx, change.Lookups, "v1", "PersistentVolumeClaim", "")
 	for _, claim := range claims {
 		classes := []string{ptr.Deref(claim.Spec.VolumeAttributesClassName, ""), ptr.Deref(claim.Status.CurrentVolumeAttributesClassName, "")}
 		if moving := claim.Status.ModifyVolumeStatus; moving != nil {
@@ -25,7 +25,7 @@ func checkAttributesClass(ctx context.Context, change *Change) error {
 			users = append(users, "the claim "+claim.Namespace+"/"+claim.Name)
 		}
 	}
-	volumes, volumesErr := listed[corev1.PersistentVolume](ctx, change.Survey, "v1", "PersistentVolume", "")
+	volumes, volumesErr := listed[corev1.PersistentVolume](ctx, change.Lookups, "v1", "PersistentVolume", "")
 	for _, volume := range volumes {
 		if ptr.Deref(volume.Spec.VolumeAttributesClassName, "") == change.Old.GetName() {
 			users = append(users, "the volume "+volume.Name)

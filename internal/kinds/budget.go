@@ -12,7 +12,7 @@ import (
 // Budget shares out one namespace's quotas among changes that were each rehearsed alone. Otherwise
 // one could take what a delete has freed, and the deleted object be neither created nor restored.
 type Budget struct {
-	Survey    *Survey
+	Lookups   *Lookups
 	Namespace string
 
 	// granted are the changes that go ahead, and may add to the use of something.
@@ -59,8 +59,8 @@ func (b *Budget) Grant(ctx context.Context, old, next *unstructured.Unstructured
 func (b *Budget) measure(old, next *unstructured.Unstructured) (change growth, grows bool) {
 	// Whatever has passed a dry run can be measured.
 	change = growth{old: old, next: next}
-	if change.needed, _ = b.Survey.usage(next); old != nil {
-		change.freed, _ = b.Survey.usage(old)
+	if change.needed, _ = b.Lookups.usage(next); old != nil {
+		change.freed, _ = b.Lookups.usage(old)
 	}
 	// A Pod that asks for no more may still move into a quota's scope.
 	grows = next.GetKind() == "Pod"
@@ -72,7 +72,7 @@ func (b *Budget) measure(old, next *unstructured.Unstructured) (change growth, g
 
 func (b *Budget) overrunBy(ctx context.Context, change growth) (string, error) {
 	if b.counted == 0 {
-		quotas, err := listed[corev1.ResourceQuota](ctx, b.Survey, "v1", "ResourceQuota", b.Namespace)
+		quotas, err := listed[corev1.ResourceQuota](ctx, b.Lookups, "v1", "ResourceQuota", b.Namespace)
 		// Most namespaces have no quota, so being unable to look is no reason to hold a change.
 		if err != nil && !apierrors.IsForbidden(err) {
 			return "", err

@@ -15,8 +15,8 @@ import (
 
 // Change is a delete under review.
 type Change struct {
-	Survey *Survey
-	Old    *unstructured.Unstructured
+	Lookups *Lookups
+	Old     *unstructured.Unstructured
 	// New takes the place of Old. It is nil for a prune.
 	New *unstructured.Unstructured
 	// Definition returns Old as the body of a create.
@@ -44,7 +44,7 @@ type Change struct {
 // TryUpdate returns the server's answer to an update of Old that changes nothing of substance.
 func (c *Change) TryUpdate(ctx context.Context) error {
 	if c.update == nil {
-		c.update = new(c.Survey.Client.Annotate(ctx, tenant.RefOf(c.Old), v1alpha1.Prefix+"rehearsal", new("true"), "", tenant.Write{Manager: c.Manager, DryRun: true}))
+		c.update = new(c.Lookups.Client.Annotate(ctx, tenant.RefOf(c.Old), v1alpha1.Prefix+"rehearsal", new("true"), "", tenant.Write{Manager: c.Manager, DryRun: true}))
 	}
 	return *c.update
 }
@@ -61,7 +61,7 @@ func (c *Change) Review(ctx context.Context) error {
 	if err := c.avoidHanging(ctx); err != nil {
 		return err
 	}
-	if loss, err := Forfeit(c.Old, c.New); err != nil {
+	if loss, err := DataLossOf(c.Old, c.New); err != nil {
 		return err
 	} else if loss != "" {
 		c.Losses = append(c.Losses, loss)
@@ -96,8 +96,8 @@ func (c *Change) choosePropagation(ctx context.Context) error {
 	return nil
 }
 
-// cannotUpdate reports whether Old is refused whoever updates it, the garbage collector included.
-func (c *Change) cannotUpdate(ctx context.Context) (bool, error) {
+// acceptsNoUpdate reports whether Old is refused whoever updates it, the garbage collector included.
+func (c *Change) acceptsNoUpdate(ctx context.Context) (bool, error) {
 	err := c.TryUpdate(ctx)
 	if refusal.Transient(err) {
 		return false, err
@@ -111,7 +111,7 @@ func (c *Change) avoidHanging(ctx context.Context) error {
 	if c.Propagation == metav1.DeletePropagationBackground {
 		return nil
 	}
-	if hangs, err := c.cannotUpdate(ctx); !hangs {
+	if hangs, err := c.acceptsNoUpdate(ctx); !hangs {
 		return err
 	}
 	runsPods := Of(c.Old).PodSpec != nil && c.Old.GetKind() != "Pod"
@@ -120,14 +120,14 @@ func (c *Change) avoidHanging(ctx context.Context) error {
 		if runsPods {
 			loss = "all its Pods stop at once, which is an outage"
 		}
-		c.Findings.Takes, c.Findings.Cautions = nil, nil
+		c.Findings.AlsoDeletes, c.Findings.Cautions = nil, nil
 		c.Losses = append(c.Losses, "it accepts no update, so nothing can be orphaned: "+loss)
 	}
 	c.Propagation, c.orphans, c.Retiring = metav1.DeletePropagationBackground, nil, nil
 	if c.New == nil || !runsPods {
 		return nil
 	}
-	_, err := PodsOf(ctx, c.Survey, c.Old)
+	_, err := PodsOf(ctx, c.Lookups, c.Old)
 	c.AwaitsPods = err == nil
 	return c.unlessForbidden(err, "list pods, to wait for the old ones to go")
 }
@@ -137,7 +137,7 @@ func (c *Change) avoidHanging(ctx context.Context) error {
 func (c *Change) checkOwnedClaims(ctx context.Context, mayOrphan bool) error {
 	err := c.findOwnedClaims(ctx)
 	if mayOrphan && apierrors.IsForbidden(err) {
-		if hangs, err := c.cannotUpdate(ctx); err != nil {
+		if hangs, err := c.acceptsNoUpdate(ctx); err != nil {
 			return err
 		} else if !hangs {
 			c.Propagation = metav1.DeletePropagationOrphan

@@ -14,6 +14,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
+	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
@@ -28,7 +29,7 @@ func init() {
 }
 
 func checkClaim(ctx context.Context, change *Change) error {
-	pods, err := listed[corev1.Pod](ctx, change.Survey, "v1", "Pod", change.Old.GetNamespace())
+	pods, err := listed[corev1.Pod](ctx, change.Lookups, "v1", "Pod", change.Old.GetNamespace())
 	if err := change.unlessForbidden(err, "list pods, to see whether one uses the claim"); err != nil {
 		return err
 	}
@@ -42,18 +43,18 @@ func checkClaim(ctx context.Context, change *Change) error {
 		}
 	}
 	if len(users) > 0 {
-		change.UsedBy = "the claim is used by the Pod " + Some(users)
+		change.UsedBy = "the claim is used by the Pod " + refusal.ShortList(users)
 	}
-	fate, err := volumeFate(ctx, change.Survey, text(change.Old.Object, "spec", "volumeName"))
+	fate, err := volumeFate(ctx, change.Lookups, text(change.Old.Object, "spec", "volumeName"))
 	change.Losses = append(change.Losses, fate)
 	return change.unlessForbidden(err, "get persistentvolumes, to read the reclaim policy")
 }
 
-func volumeFate(ctx context.Context, survey *Survey, name string) (string, error) {
+func volumeFate(ctx context.Context, lookups *Lookups, name string) (string, error) {
 	if name == "" {
 		return "it is a claim, though not bound to a volume yet", nil
 	}
-	volume, err := tenant.Read[corev1.PersistentVolume](ctx, survey.Client, tenant.Ref{APIVersion: "v1", Kind: "PersistentVolume", Name: name})
+	volume, err := tenant.Read[corev1.PersistentVolume](ctx, lookups.Client, tenant.Ref{APIVersion: "v1", Kind: "PersistentVolume", Name: name})
 	switch {
 	case err != nil:
 		return "its volume " + name + " may be deleted with its data", err

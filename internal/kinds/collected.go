@@ -11,11 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/refusal"
 )
 
 // PodsOf names the Pods of a workload, or of its ReplicaSets or Jobs, which may all be gone already.
-func PodsOf(ctx context.Context, survey *Survey, workload *unstructured.Unstructured) ([]string, error) {
-	pods, err := listed[metav1.PartialObjectMetadata](ctx, survey, "v1", "Pod", workload.GetNamespace())
+func PodsOf(ctx context.Context, lookups *Lookups, workload *unstructured.Unstructured) ([]string, error) {
+	pods, err := listed[metav1.PartialObjectMetadata](ctx, lookups, "v1", "Pod", workload.GetNamespace())
 	var names []string
 	for _, pod := range pods {
 		controller := metav1.GetControllerOf(&pod)
@@ -24,7 +25,7 @@ func PodsOf(ctx context.Context, survey *Survey, workload *unstructured.Unstruct
 		}
 		owned := controller.UID == workload.GetUID()
 		if controller.Kind == podMakers[workload.GetKind()] && strings.HasPrefix(controller.Name, workload.GetName()+"-") {
-			maker, err := survey.Owner(ctx, pod.Namespace, *controller)
+			maker, err := lookups.Owner(ctx, pod.Namespace, *controller)
 			if err != nil {
 				return nil, err
 			}
@@ -41,7 +42,7 @@ func (c *Change) findOwnedClaims(ctx context.Context) error {
 	if c.Propagation == metav1.DeletePropagationOrphan && len(c.Retiring) == 0 {
 		return nil
 	}
-	claims, err := listed[corev1.PersistentVolumeClaim](ctx, c.Survey, "v1", "PersistentVolumeClaim", c.Old.GetNamespace())
+	claims, err := listed[corev1.PersistentVolumeClaim](ctx, c.Lookups, "v1", "PersistentVolumeClaim", c.Old.GetNamespace())
 	if err != nil {
 		return err
 	}
@@ -59,7 +60,7 @@ func (c *Change) findOwnedClaims(ctx context.Context) error {
 		}
 	}
 	if len(lost) > 0 {
-		c.Losses = append(c.Losses, "it owns the claims "+Some(lost)+", which go with it")
+		c.Losses = append(c.Losses, "it owns the claims "+refusal.ShortList(lost)+", which go with it")
 	}
 	return nil
 }
@@ -80,7 +81,7 @@ func (c *Change) isCollected(ctx context.Context, namespace string, owners []met
 			continue
 		}
 		seen[reference.UID] = true
-		owner, err := c.Survey.Owner(ctx, namespace, reference)
+		owner, err := c.Lookups.Owner(ctx, namespace, reference)
 		if err != nil {
 			return false, err
 		}

@@ -5,12 +5,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/forcesync/forcesync/internal/refusal"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 func init() {
-	configuration := Kind{Sealed: changesImmutableData, Check: checkConfiguration}
+	configuration := Kind{CannotUpdate: changesImmutableData, Check: checkConfiguration}
 	register("", "ConfigMap", configuration)
 	register("", "Secret", configuration)
 }
@@ -44,7 +45,7 @@ func checkConfiguration(_ context.Context, change *Change) error {
 		}
 	}
 	if len(lost) > 0 {
-		change.Losses = append(change.Losses, "the keys "+Some(lost)+", which others wrote, would be lost")
+		change.Losses = append(change.Losses, "the keys "+refusal.ShortList(lost)+", which others wrote, would be lost")
 	}
 	if change.New != nil && change.Old.Object["immutable"] == true {
 		change.Cautions = append(change.Cautions, "running Pods may keep the old content of an immutable "+change.Old.GetKind()+" until they restart")

@@ -33,7 +33,7 @@ func checkDefinition(ctx context.Context, change *Change) error {
 	if kind.Group == v1alpha1.GroupVersion.Group {
 		return refusal.New(v1alpha1.ReasonLockOut, "every ForceSync would go with it, and this one is needed to finish. Manage the CRD with the chart.")
 	}
-	client := change.Survey.Client
+	client := change.Lookups.Client
 	collection, err := client.Served(ctx, tenant.Ref{APIVersion: kind.Group + "/", Kind: kind.Kind})
 	var count int64
 	if err == nil {

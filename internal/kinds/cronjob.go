@@ -13,7 +13,7 @@ func init() {
 		Handover:      endRunFirst,
 		Check: func(_ context.Context, change *Change) error {
 			if change.Propagation != metav1.DeletePropagationOrphan {
-				change.Takes = append(change.Takes, "its Jobs and their Pods")
+				change.AlsoDeletes = append(change.AlsoDeletes, "its Jobs and their Pods")
 			}
 			return nil
 		},

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/forcesync/forcesync/internal/refusal"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,14 +39,14 @@ func (c *Change) checkCustom() {
 		return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents
 	})
 	if len(finalizers) > 0 {
-		c.Losses = append(c.Losses, "its finalizer "+Some(finalizers)+" may destroy what it stands for")
+		c.Losses = append(c.Losses, "its finalizer "+refusal.ShortList(finalizers)+" may destroy what it stands for")
 	}
 	// Many that hold data have no finalizer. A prune goes ahead, since the user asked for that delete.
 	if c.New != nil && IsRunByController(c.Old) {
 		c.Losses = append(c.Losses, "it has a status, so a controller runs something for it, and any data there may go with it")
 	}
 	if c.Propagation != metav1.DeletePropagationOrphan {
-		c.Takes = append(c.Takes, "whatever its controller made for it")
+		c.AlsoDeletes = append(c.AlsoDeletes, "whatever its controller made for it")
 	}
 }
 
@@ -66,7 +67,7 @@ type autoscaler struct {
 
 // Autoscaled reports whether an autoscaler of the set, or one that the tenant can see in the
 // namespace, names object.
-func (s *Survey) Autoscaled(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
+func (s *Lookups) Autoscaled(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
 	var found []autoscaler
 	for _, kind := range autoscalers {
 		live, err := listed[autoscaler](ctx, s, kind.GroupVersion().String(), kind.Kind, object.GetNamespace())

@@ -18,7 +18,7 @@ func init() {
 		Renew:         continueTemplateGeneration,
 		Handover:      handOverDaemonSet,
 		Check:         noteLostPods,
-		Judge: func(set, orphan *unstructured.Unstructured) (Fate, error) {
+		OrphanFate: func(set, orphan *unstructured.Unstructured) (Fate, error) {
 			return handOver(set, orphan, isReadyPod(orphan), number(set, "status", "numberAvailable") >= number(set, "status", "desiredNumberScheduled"))
 		},
 	})
@@ -46,7 +46,7 @@ func handOverDaemonSet(ctx context.Context, change *Change) error {
 		return err
 	}
 	if mayOverlap(next) {
-		change.Takes = append(change.Takes, "its old Pods, once the new ones are available")
+		change.AlsoDeletes = append(change.AlsoDeletes, "its old Pods, once the new ones are available")
 	} else {
 		change.stopFirst("two on one node need maxSurge and no host ports")
 	}

@@ -14,7 +14,7 @@ func init() {
 		HasDependents: true,
 		Handover:      handOverDeployment,
 		Check:         noteLostPods,
-		Judge: func(deployment, replicaSet *unstructured.Unstructured) (Fate, error) {
+		OrphanFate: func(deployment, replicaSet *unstructured.Unstructured) (Fate, error) {
 			return handOver(deployment, replicaSet, number(replicaSet, "status", "readyReplicas") > 0, hasAllReplicas(deployment))
 		},
 	})
@@ -36,7 +36,7 @@ func handOverDeployment(ctx context.Context, change *Change) error {
 	if text(change.New.Object, "spec", "strategy", "type") == string(appsv1.RecreateDeploymentStrategyType) && (!adopted || len(running) == 0) {
 		change.stopFirst("its strategy is Recreate")
 	} else if !adopted {
-		change.Takes = append(change.Takes, "its old ReplicaSets, once the new Pods are available")
+		change.AlsoDeletes = append(change.AlsoDeletes, "its old ReplicaSets, once the new Pods are available")
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/forcesync/forcesync/internal/refusal"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -16,8 +17,8 @@ type Findings struct {
 	Losses []string
 	// Unchecked are the checks that could not be made. They hold the delete too.
 	Unchecked []string
-	// Takes says what else goes with the object, by design.
-	Takes []string
+	// AlsoDeletes says what else goes with the object, by design.
+	AlsoDeletes []string
 	// Cautions are side effects to warn of.
 	Cautions []string
 }
@@ -31,7 +32,7 @@ func (f Findings) Describe() string {
 	for _, part := range []struct {
 		lead    string
 		clauses []string
-	}{{"At stake", f.Losses}, {"Not checked", f.Unchecked}, {"The delete also takes", f.Takes}, {"Note", f.Cautions}} {
+	}{{"At stake", f.Losses}, {"Not checked", f.Unchecked}, {"The delete also takes", f.AlsoDeletes}, {"Note", f.Cautions}} {
 		if len(part.clauses) > 0 {
 			text += " " + part.lead + ": " + strings.Join(part.clauses, "; ") + "."
 		}
@@ -44,7 +45,7 @@ func (c *Change) unlessForbidden(err error, check string) error {
 	if !apierrors.IsForbidden(err) {
 		return err
 	}
-	if finding := fmt.Sprintf("%s may not %s", c.Survey.Client.Account, check); !slices.Contains(c.Unchecked, finding) {
+	if finding := fmt.Sprintf("%s may not %s", c.Lookups.Client.Account, check); !slices.Contains(c.Unchecked, finding) {
 		c.Unchecked = append(c.Unchecked, finding)
 	}
 	return nil
@@ -53,9 +54,9 @@ func (c *Change) unlessForbidden(err error, check string) error {
 // noteUsers records what uses the object. A tenant that may not look is only warned: at worst, the delete waits.
 func (c *Change) noteUsers(what string, users []string, err error) error {
 	if len(users) > 0 {
-		c.UsedBy = what + " " + Some(users)
+		c.UsedBy = what + " " + refusal.ShortList(users)
 	} else if apierrors.IsForbidden(err) {
-		c.Cautions = append(c.Cautions, fmt.Sprintf("%s may not look for what uses it, and its delete waits for as long as something does", c.Survey.Client.Account))
+		c.Cautions = append(c.Cautions, fmt.Sprintf("%s may not look for what uses it, and its delete waits for as long as something does", c.Lookups.Client.Account))
 	}
 	if apierrors.IsForbidden(err) {
 		return nil

@@ -25,8 +25,8 @@ type Kind struct {
 	Bindings []fieldpath.Path
 	// PodSpec is where the kind keeps a Pod's spec.
 	PodSpec []string
-	// Sealed reports that no way of writing could make live into body, which saves looking for one.
-	Sealed func(live, body *unstructured.Unstructured) bool
+	// CannotUpdate reports that no way of writing could make live into body, which saves looking for one.
+	CannotUpdate func(live, body *unstructured.Unstructured) bool
 	// StatusRemedy says how to mend a status that stands in the way of an update.
 	StatusRemedy string
 	// Ignores names the fields whose change from live to body the server accepts and then ignores.
@@ -49,12 +49,12 @@ type Kind struct {
 	Handover func(ctx context.Context, change *Change) error
 	// Check looks by hand for what dry runs miss. It returns a refusal, or adds to the findings.
 	Check func(ctx context.Context, change *Change) error
-	// Forfeits is behind Forfeit. It makes no request, so it can also judge an edit made once old has gone.
-	Forfeits func(old, next *unstructured.Unstructured) (string, error)
-	// Judge says what becomes of an orphan, now that owner has taken the old object's place.
-	Judge func(owner, orphan *unstructured.Unstructured) (Fate, error)
-	// Tend looks after what belongs to a synced object, without being part of it.
-	Tend func(ctx context.Context, care *Care) error
+	// DataLoss is behind DataLossOf. It makes no request, so it can also judge an edit made once old has gone.
+	DataLoss func(old, next *unstructured.Unstructured) (string, error)
+	// OrphanFate says what becomes of an orphan, now that owner has taken the old object's place.
+	OrphanFate func(owner, orphan *unstructured.Unstructured) (Fate, error)
+	// AfterSync looks after what belongs to a synced object, without being part of it.
+	AfterSync func(ctx context.Context, growth *ClaimGrowth) error
 
 	// Health overrides kstatus, if it reports true.
 	Health func(object *unstructured.Unstructured) (Health, bool)
@@ -84,10 +84,10 @@ func HasFinished(object *unstructured.Unstructured) bool {
 	return finished != nil && finished(object)
 }
 
-// Forfeit says what data is destroyed when next, which may be nil, comes back in place of old.
-func Forfeit(old, next *unstructured.Unstructured) (string, error) {
-	if forfeits := Of(old).Forfeits; forfeits != nil && next != nil {
-		return forfeits(old, next)
+// DataLossOf says what data is destroyed when next, which may be nil, comes back in place of old.
+func DataLossOf(old, next *unstructured.Unstructured) (string, error) {
+	if dataLoss := Of(old).DataLoss; dataLoss != nil && next != nil {
+		return dataLoss(old, next)
 	}
 	return "", nil
 }

@@ -23,7 +23,7 @@ var notableKinds = []tenant.Ref{
 }
 
 func checkNamespace(ctx context.Context, change *Change) error {
-	client := change.Survey.Client
+	client := change.Lookups.Client
 	if change.Old.GetName() == client.Account.Namespace {
 		return refusal.New(v1alpha1.ReasonLockOut, "the namespace holds %s, which is needed to finish. Manage it from a ForceSync in another namespace.", client.Account)
 	}

@@ -73,7 +73,7 @@ func selected(ctx context.Context, client *tenant.Client, workload *unstructured
 // orphan makes the change orphan the old object's dependents, and returns them.
 func (c *Change) orphan(ctx context.Context) ([]*unstructured.Unstructured, error) {
 	c.Propagation = metav1.DeletePropagationOrphan
-	dependents, err := selected(ctx, c.Survey.Client, c.Old)
+	dependents, err := selected(ctx, c.Lookups.Client, c.Old)
 	c.orphans = slices.DeleteFunc(dependents, func(dependent *unstructured.Unstructured) bool { return !metav1.IsControlledBy(dependent, c.Old) })
 	return slices.Clone(c.orphans), c.unlessForbidden(err, "list its dependents, to clean up those that the new object does not adopt")
 }
@@ -89,7 +89,7 @@ func (c *Change) Orphans() []v1alpha1.Leftover {
 
 func (c *Change) findRetiring() error {
 	for _, orphan := range c.orphans {
-		fate, err := Of(c.New).Judge(c.New, orphan)
+		fate, err := Of(c.New).OrphanFate(c.New, orphan)
 		if err != nil {
 			return err
 		}
@@ -171,7 +171,7 @@ func FateOf(owner, orphan *unstructured.Unstructured) (Fate, error) {
 	if owner == nil || owner.GetDeletionTimestamp() != nil {
 		return Serving, nil
 	}
-	return Of(owner).Judge(owner, orphan)
+	return Of(owner).OrphanFate(owner, orphan)
 }
 
 // handOver judges an orphan that serves until its successor has all that it needs.
@@ -228,7 +228,7 @@ func isReadyPod(object *unstructured.Unstructured) bool {
 
 func noteLostPods(_ context.Context, change *Change) error {
 	if change.Propagation != metav1.DeletePropagationOrphan {
-		change.Takes = append(change.Takes, "its Pods")
+		change.AlsoDeletes = append(change.AlsoDeletes, "its Pods")
 	}
 	return nil
 }

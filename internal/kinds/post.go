@@ -39,5 +39,5 @@ func (c *Change) RehearseOld(ctx context.Context) (tenant.Reply, error) {
 	if err != nil {
 		return tenant.Reply{}, err
 	}
-	return RehearsePost(ctx, c.Survey.Client, c.Old, body, c.Manager)
+	return RehearsePost(ctx, c.Lookups.Client, c.Old, body, c.Manager)
 }

@@ -23,7 +23,7 @@ type share struct {
 	refuser string
 }
 
-func (s *Survey) shareOf(object *unstructured.Unstructured, answer error) (share, error) {
+func (s *Lookups) shareOf(object *unstructured.Unstructured, answer error) (share, error) {
 	amounts, err := s.usage(object)
 	found := share{object: object, amounts: amounts}
 	if excess := refusal.OverQuota(answer); excess != nil && err == nil {
@@ -48,11 +48,11 @@ func (s share) countsIn(quota *corev1.ResourceQuota) (counts, sure bool) {
 // CheckQuota settles a rehearsal that a quota refused. It returns nil if every quota has room once
 // the old object's share is free. Quotas are the last check of a create, so none other is hidden.
 func (c *Change) CheckQuota(ctx context.Context, refused error) error {
-	quotas, err := listed[corev1.ResourceQuota](ctx, c.Survey, "v1", "ResourceQuota", c.Old.GetNamespace())
+	quotas, err := listed[corev1.ResourceQuota](ctx, c.Lookups, "v1", "ResourceQuota", c.Old.GetNamespace())
 	if err != nil {
 		return c.unlessForbidden(err, "list resourcequotas, to see whether the new object fits once the old one is gone")
 	}
-	next, err := c.Survey.shareOf(c.New, refused)
+	next, err := c.Lookups.shareOf(c.New, refused)
 	if err != nil || !slices.ContainsFunc(quotas, func(quota corev1.ResourceQuota) bool { return quota.Name == next.refuser }) {
 		return refused
 	}
@@ -63,7 +63,7 @@ func (c *Change) CheckQuota(ctx context.Context, refused error) error {
 			return answer
 		}
 	}
-	old, err := c.Survey.shareOf(c.Old, answer)
+	old, err := c.Lookups.shareOf(c.Old, answer)
 	if err != nil {
 		return err
 	}

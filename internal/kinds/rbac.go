@@ -47,7 +47,7 @@ type grants struct {
 // checkLockOut refuses a delete that would take away the rights to create the object again. The
 // rehearsal cannot see that, because it runs while the old object is there.
 func checkLockOut(ctx context.Context, change *Change) error {
-	account := change.Survey.Client.Account
+	account := change.Lookups.Client.Account
 	if strings.HasSuffix(change.Old.GetKind(), "Binding") {
 		if binding, err := decode[rbacv1.RoleBinding](change.Old); err != nil || !binds(binding, account) {
 			return err
@@ -95,19 +95,19 @@ func remainingGrants(ctx context.Context, change *Change) (grants, error) {
 		found.lost = []string{old.Name}
 	}
 	for kind, namespace := range scopes {
-		bindings, err := listed[rbacv1.RoleBinding](ctx, change.Survey, rbacVersion, kind, namespace)
+		bindings, err := listed[rbacv1.RoleBinding](ctx, change.Lookups, rbacVersion, kind, namespace)
 		if err := found.note(err); err != nil {
 			return found, err
 		}
 		for _, binding := range bindings {
 			switch {
-			case binding.UID == change.Old.GetUID() || !binds(&binding, change.Survey.Client.Account):
+			case binding.UID == change.Old.GetUID() || !binds(&binding, change.Lookups.Client.Account):
 			case binding.RoleRef.Kind == old.Kind && binding.RoleRef.Name == old.Name:
 				found.lost = append(found.lost, binding.Name)
-			case change.Survey.Changing[tenant.Ref{APIVersion: rbacVersion, Kind: kind, Namespace: namespace, Name: binding.Name}] || binding.DeletionTimestamp != nil:
+			case change.Lookups.Changing[tenant.Ref{APIVersion: rbacVersion, Kind: kind, Namespace: namespace, Name: binding.Name}] || binding.DeletionTimestamp != nil:
 				found.changing = append(found.changing, binding.Name)
 			default:
-				rules, err := rulesOf(ctx, change.Survey, namespace, binding.RoleRef)
+				rules, err := rulesOf(ctx, change.Lookups, namespace, binding.RoleRef)
 				if err := found.note(err); err != nil {
 					return found, err
 				}
@@ -126,9 +126,9 @@ func (g *grants) note(err error) error {
 	return err
 }
 
-func rulesOf(ctx context.Context, survey *Survey, namespace string, role rbacv1.RoleRef) ([]rbacv1.PolicyRule, error) {
-	found, err := tenant.Read[rbacv1.Role](ctx, survey.Client, tenant.Ref{APIVersion: rbacVersion, Kind: role.Kind, Namespace: namespace, Name: role.Name})
-	if found == nil || survey.Changing[tenant.Ref{APIVersion: rbacVersion, Kind: role.Kind, Namespace: found.Namespace, Name: role.Name}] {
+func rulesOf(ctx context.Context, lookups *Lookups, namespace string, role rbacv1.RoleRef) ([]rbacv1.PolicyRule, error) {
+	found, err := tenant.Read[rbacv1.Role](ctx, lookups.Client, tenant.Ref{APIVersion: rbacVersion, Kind: role.Kind, Namespace: namespace, Name: role.Name})
+	if found == nil || lookups.Changing[tenant.Ref{APIVersion: rbacVersion, Kind: role.Kind, Namespace: found.Namespace, Name: role.Name}] {
 		return nil, err
 	}
 	return found.Rules, nil
@@ -149,7 +149,7 @@ func (g *grants) suffice(ctx context.Context, change *Change) (bool, error) {
 	if err != nil || g.cover(rbacRule(strings.ToLower(binding.RoleRef.Kind)+"s", binding.RoleRef.Name, "bind")) {
 		return err == nil, err
 	}
-	granted, err := rulesOf(ctx, change.Survey, binding.Namespace, binding.RoleRef)
+	granted, err := rulesOf(ctx, change.Lookups, binding.Namespace, binding.RoleRef)
 	return err == nil && g.cover(granted...), g.note(err)
 }
 
@@ -178,7 +178,7 @@ func reliesOn(ctx context.Context, change *Change, bindings []string) (bool, err
 			Namespace: change.Old.GetNamespace(), Verb: "create", Group: rbacv1.GroupName, Resource: resourceOf(change.Old),
 		},
 	}}
-	err := tenant.Review(ctx, change.Survey.Client, tenant.Ref{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"}, review)
+	err := tenant.Review(ctx, change.Lookups.Client, tenant.Ref{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"}, review)
 	return slices.ContainsFunc(bindings, func(name string) bool {
 		return strings.Contains(review.Status.Reason, `Binding "`+name+`"`) || strings.Contains(review.Status.Reason, `Binding "`+name+`/`)
 	}), err

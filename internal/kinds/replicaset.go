@@ -12,7 +12,7 @@ func init() {
 		HasDependents: true,
 		Handover:      handOverReplicaSet,
 		Check:         noteLostPods,
-		Judge: func(replicaSet, pod *unstructured.Unstructured) (Fate, error) {
+		OrphanFate: func(replicaSet, pod *unstructured.Unstructured) (Fate, error) {
 			return handOver(replicaSet, pod, isReadyPod(pod), hasAllReplicas(replicaSet))
 		},
 	})
@@ -26,7 +26,7 @@ func handOverReplicaSet(ctx context.Context, change *Change) error {
 	}
 	adopted, err := adopts(change.New, pods...)
 	if !adopted {
-		change.Takes = append(change.Takes, "its old Pods, once the new ones are available")
+		change.AlsoDeletes = append(change.AlsoDeletes, "its old Pods, once the new ones are available")
 	}
 	return err
 }

@@ -15,8 +15,8 @@ func init() {
 
 // A range is held by each address in it that no other range has too.
 func checkServiceCIDR(ctx context.Context, change *Change) error {
-	ranges, rangesErr := listed[networkingv1.ServiceCIDR](ctx, change.Survey, change.Old.GetAPIVersion(), "ServiceCIDR", "")
-	addresses, addressesErr := listed[networkingv1.IPAddress](ctx, change.Survey, change.Old.GetAPIVersion(), "IPAddress", "")
+	ranges, rangesErr := listed[networkingv1.ServiceCIDR](ctx, change.Lookups, change.Old.GetAPIVersion(), "ServiceCIDR", "")
+	addresses, addressesErr := listed[networkingv1.IPAddress](ctx, change.Lookups, change.Old.GetAPIVersion(), "IPAddress", "")
 	var users []string
 	for _, address := range addresses {
 		holders := slices.DeleteFunc(slices.Clone(ranges), func(r networkingv1.ServiceCIDR) bool {

@@ -39,7 +39,7 @@ func (c *Change) rehearsePod(ctx context.Context) error {
 		return err
 	}
 	c.leaveOutPlanned(pod)
-	_, err = c.Survey.Client.Post(ctx, pod, tenant.Write{Manager: c.Manager, DryRun: true})
+	_, err = c.Lookups.Client.Post(ctx, pod, tenant.Write{Manager: c.Manager, DryRun: true})
 	switch {
 	case err == nil, refusal.OverQuota(err) != nil:
 		// The old Pods still have their share of a quota.
@@ -50,7 +50,7 @@ func (c *Change) rehearsePod(ctx context.Context) error {
 		return err
 	case refusal.ByQuota(err):
 		// A quota that demands requests will never take these Pods. That matters if others stop for them.
-		if pods, err := PodsOf(ctx, c.Survey, c.Old); len(pods) == 0 && !apierrors.IsForbidden(err) {
+		if pods, err := PodsOf(ctx, c.Lookups, c.Old); len(pods) == 0 && !apierrors.IsForbidden(err) {
 			return err
 		}
 	}
@@ -116,7 +116,7 @@ func (c *Change) leaveOutPlanned(pod *unstructured.Unstructured) {
 		if ref.Name = text(pod.Object, "spec", field); ref.Kind == "ServiceAccount" {
 			ref.Namespace = pod.GetNamespace()
 		}
-		if c.Survey.Planned[ref] {
+		if c.Lookups.Planned[ref] {
 			unstructured.RemoveNestedField(pod.Object, "spec", field)
 		}
 	}
@@ -129,7 +129,7 @@ func (c *Change) goByPodSecurityWarning(ctx context.Context) error {
 	if warning == "" {
 		return nil
 	}
-	namespace, err := c.Survey.Client.Get(ctx, tenant.Ref{APIVersion: "v1", Kind: "Namespace", Name: c.Old.GetNamespace()})
+	namespace, err := c.Lookups.Client.Get(ctx, tenant.Ref{APIVersion: "v1", Kind: "Namespace", Name: c.Old.GetNamespace()})
 	if err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
@@ -144,5 +144,5 @@ func (c *Change) goByPodSecurityWarning(ctx context.Context) error {
 		return err
 	}
 	return refusal.New(v1alpha1.ReasonDenied, "it is left alone, because Pods from the new template %s. Change the template or, if that is only a warning here, let %s create Pods, so that one can be tried.",
-		redact.For(c.New).Text(warning), c.Survey.Client.Account)
+		redact.For(c.New).Text(warning), c.Lookups.Client.Account)
 }

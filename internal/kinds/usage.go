@@ -11,7 +11,7 @@ import (
 )
 
 // usage estimates an object's share of a quota. The server tells it only when the quota is full.
-func (s *Survey) usage(object *unstructured.Unstructured) (corev1.ResourceList, error) {
+func (s *Lookups) usage(object *unstructured.Unstructured) (corev1.ResourceList, error) {
 	served, err := s.Client.Resource(tenant.RefOf(object))
 	if err != nil {
 		return nil, err

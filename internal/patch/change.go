@@ -17,14 +17,14 @@ import (
 // change is the start or an edit of a patch, from its first dry run to its write.
 type change struct {
 	footprint
-	survey *kinds.Survey
-	target *replace.Target
-	schema ownership.Schema
-	saved  Saved
+	lookups *kinds.Lookups
+	target  *replace.Target
+	schema  ownership.Schema
+	saved   Saved
 }
 
 func (c *change) plan(ctx context.Context, last replace.Record) (replace.Plan, error) {
-	reply, rejection := c.survey.Client.Apply(ctx, replace.WithUID(c.target.Manifest, c.live), tenant.Write{Manager: c.manager, DryRun: true})
+	reply, rejection := c.lookups.Client.Apply(ctx, replace.WithUID(c.target.Manifest, c.live), tenant.Write{Manager: c.manager, DryRun: true})
 	// A field that an edit drops is withdrawn, not pruned: pruning would remove an overwritten one.
 	dropped := ownership.Filter(c.held, func(path fieldpath.Path) bool { return !ownership.Has(c.target.Manifest, path) })
 	interrupted := !c.held.Difference(c.table.Fields(ownership.Applier(c.manager))).Empty()
@@ -57,7 +57,7 @@ func (c *change) planApply(rehearsed tenant.Reply) (replace.Plan, error) {
 		// The saved values and the check for conflicts are only as good as the read behind them.
 		body := replace.WithUID(c.target.Manifest, c.live)
 		body.SetResourceVersion(c.live.GetResourceVersion())
-		reply, err := c.survey.Client.Apply(ctx, body, tenant.Write{Manager: c.manager})
+		reply, err := c.lookups.Client.Apply(ctx, body, tenant.Write{Manager: c.manager})
 		if replace.Swapped(err) {
 			err = replace.ErrChanged
 		}
@@ -68,7 +68,7 @@ func (c *change) planApply(rehearsed tenant.Reply) (replace.Plan, error) {
 
 // planOverwrite makes the target equal to patched: in place if at all possible, else by a recreate.
 func (c *change) planOverwrite(ctx context.Context, patched *unstructured.Unstructured, edited *fieldpath.Set) (replace.Plan, error) {
-	client := c.survey.Client
+	client := c.lookups.Client
 	body, err := replace.Definition(patched)
 	if err != nil {
 		return replace.Plan{}, err
@@ -86,7 +86,7 @@ func (c *change) planOverwrite(ctx context.Context, patched *unstructured.Unstru
 	}
 	if witness != nil {
 		entry := replace.Entry{Old: c.live, New: body, Declared: c.target.Manifest, Manager: c.manager, Revision: c.target.Revision, Shared: true}
-		return replace.Rehearse(ctx, c.survey, entry, c.target.Force, witness)
+		return replace.Rehearse(ctx, c.lookups, entry, c.target.Force, witness)
 	}
 	declared, err := c.schema.Fields(c.target.Manifest)
 	if err != nil {
@@ -111,7 +111,7 @@ func (c *change) planFor(rehearsed tenant.Reply) (replace.Plan, ownership.Table,
 	}
 	if ignored := replace.Uncleared(c.target.Manifest, c.live, rehearsed.Object, after.Fields(ownership.Applier(c.manager))); len(ignored) > 0 {
 		return replace.Plan{}, after, refusal.New(v1alpha1.ReasonChangeIgnored,
-			"the API server would accept the empty value for %s and then ignore it. Remove it from the patch.", kinds.Some(ignored))
+			"the API server would accept the empty value for %s and then ignore it. Remove it from the patch.", refusal.ShortList(ignored))
 	}
 	plan := replace.Plan{Action: v1alpha1.ActionUpdate, Result: rehearsed.Object, Warnings: rehearsed.Warnings, Rivals: c.table.Losers(after, c.manager)}
 	if replace.SameContent(c.live, rehearsed.Object) {

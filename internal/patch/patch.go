@@ -52,10 +52,10 @@ func footprintOn(live *unstructured.Unstructured, manager string) (footprint, er
 // Decide works out, with reads and dry runs only, what it takes to lay target over live. It also
 // returns the earlier values, which must be stored before the plan is carried out. siblings has
 // those of other patches on live, by their managers.
-func Decide(ctx context.Context, survey *kinds.Survey, target *replace.Target, live *unstructured.Unstructured, last replace.Record,
+func Decide(ctx context.Context, lookups *kinds.Lookups, target *replace.Target, live *unstructured.Unstructured, last replace.Record,
 	saved Saved, siblings map[string]Saved,
 ) (replace.Plan, Saved, error) {
-	client := survey.Client
+	client := lookups.Client
 	f, err := footprintOn(live, target.Manager)
 	if err != nil {
 		return replace.Plan{}, saved, err
@@ -71,7 +71,7 @@ func Decide(ctx context.Context, survey *kinds.Survey, target *replace.Target, l
 	if last.UID != live.GetUID() && f.held.Empty() {
 		saved = Saved{}
 	}
-	change := &change{footprint: f, survey: survey, target: target, schema: schema, saved: saved}
+	change := &change{footprint: f, lookups: lookups, target: target, schema: schema, saved: saved}
 	plan, err := change.plan(ctx, last)
 	if err != nil {
 		return replace.Plan{}, saved, err

@@ -97,3 +97,12 @@ func Cause(err error, redactor redact.Redactor) string {
 	}
 	return strings.TrimRight(redactor.Error(err), ". ")
 }
+
+// ShortList joins the first few of names, and counts the rest.
+func ShortList(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}

@@ -39,7 +39,7 @@ type Entry struct {
 }
 
 // entryFor builds the successor of old: the manifest, plus what it leaves open and old had from others.
-func entryFor(ctx context.Context, survey *kinds.Survey, target *Target, old *unstructured.Unstructured) (Entry, error) {
+func entryFor(ctx context.Context, lookups *kinds.Lookups, target *Target, old *unstructured.Unstructured) (Entry, error) {
 	table, err := ownership.Of(old)
 	if err != nil {
 		return Entry{}, err
@@ -50,7 +50,7 @@ func entryFor(ctx context.Context, survey *kinds.Survey, target *Target, old *un
 	}
 	carried := carriedFields(old, table, target.Manager)
 	if !ownership.Has(body, replicasPath) && ownership.Has(old, replicasPath) {
-		keep, err := keepsReplicas(ctx, survey, old, table.Others(ownership.Applier(target.Manager)))
+		keep, err := keepsReplicas(ctx, lookups, old, table.Others(ownership.Applier(target.Manager)))
 		if err != nil {
 			return Entry{}, err
 		}
@@ -82,15 +82,15 @@ func carryOwners(old, body *unstructured.Unstructured, ours *fieldpath.Set) {
 // keepsReplicas reports whether live's replicas outlast a manifest that has none. A built-in workload
 // would fall back to 1. To a custom resource their absence can mean anything, so there it takes
 // something else that scales it.
-func keepsReplicas(ctx context.Context, survey *kinds.Survey, live *unstructured.Unstructured, others *fieldpath.Set) (bool, error) {
-	resource, err := survey.Client.Resource(tenant.RefOf(live))
+func keepsReplicas(ctx context.Context, lookups *kinds.Lookups, live *unstructured.Unstructured, others *fieldpath.Set) (bool, error) {
+	resource, err := lookups.Client.Resource(tenant.RefOf(live))
 	switch {
 	case err != nil || !resource.Scalable:
 		return false, err
 	case !kinds.IsCustom(live) || others.Has(replicasPath):
 		return true, nil
 	}
-	return survey.Autoscaled(ctx, live)
+	return lookups.Autoscaled(ctx, live)
 }
 
 // carriedFields returns what autoscalers set, and the labels and annotations of others.
@@ -159,13 +159,13 @@ func renew(old, body *unstructured.Unstructured) {
 // withLivingOwners returns body without the owner references that are dead or cannot be checked:
 // the garbage collector would take the new object at once. One that declared asks for is never
 // dropped, and is refused if dead. A Forbidden error comes with a usable result.
-func withLivingOwners(ctx context.Context, survey *kinds.Survey, body, declared *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func withLivingOwners(ctx context.Context, lookups *kinds.Lookups, body, declared *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	references := body.GetOwnerReferences()
 	var living []metav1.OwnerReference
 	var forbidden error
 	for _, reference := range references {
 		wanted := slices.ContainsFunc(declared.GetOwnerReferences(), func(other metav1.OwnerReference) bool { return other.UID == reference.UID })
-		owner, err := survey.Owner(ctx, body.GetNamespace(), reference)
+		owner, err := lookups.Owner(ctx, body.GetNamespace(), reference)
 		alive := owner != nil && owner.DeletionTimestamp == nil
 		switch {
 		case apierrors.IsForbidden(err):

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
-	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/ownership"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
@@ -60,5 +59,5 @@ func RefuseConflict(table ownership.Table, fields *fieldpath.Set, yields func(ow
 	if len(clashes) == 0 {
 		return nil
 	}
-	return refusal.New(v1alpha1.ReasonFieldConflict, "another manager wants a different value for %s. %s", kinds.Some(clashes), remedy)
+	return refusal.New(v1alpha1.ReasonFieldConflict, "another manager wants a different value for %s. %s", refusal.ShortList(clashes), remedy)
 }

@@ -27,11 +27,11 @@ func Settled(target *Target, live *unstructured.Unstructured, last Record) bool 
 
 // Decide works out, with reads and dry runs only, what it takes to bring live, which may be nil, in
 // line with target. It plans a recreate only with a witness.
-func Decide(ctx context.Context, survey *kinds.Survey, target *Target, live *unstructured.Unstructured, last Record) (Plan, error) {
+func Decide(ctx context.Context, lookups *kinds.Lookups, target *Target, live *unstructured.Unstructured, last Record) (Plan, error) {
 	if live == nil {
-		return planCreate(ctx, survey, target)
+		return planCreate(ctx, lookups, target)
 	}
-	e, err := newEdit(survey, target, live, last)
+	e, err := newEdit(lookups, target, live, last)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -51,11 +51,11 @@ func Decide(ctx context.Context, survey *kinds.Survey, target *Target, live *uns
 	if witness == nil {
 		return e.planUpdate(ctx)
 	}
-	entry, err := entryFor(ctx, survey, target, live)
+	entry, err := entryFor(ctx, lookups, target, live)
 	if err != nil {
 		return Plan{}, err
 	}
-	return Rehearse(ctx, survey, entry, target.Force, witness)
+	return Rehearse(ctx, lookups, entry, target.Force, witness)
 }
 
 // findWayOrWitness returns nil once a way to make the change in place has passed as a dry run.
@@ -98,7 +98,7 @@ func (e *edit) checkOutcome(ctx context.Context, onChange bool) (*Witness, error
 	case len(ignored) > 0:
 		return nil, refusal.New(v1alpha1.ReasonChangeIgnored,
 			"the API server would accept the change to %s and then ignore it. To recreate the object instead, name the field in the annotation %s.",
-			kinds.Some(ignored), v1alpha1.AnnotationRecreateOn)
+			refusal.ShortList(ignored), v1alpha1.AnnotationRecreateOn)
 	}
 	return nil, nil
 }
@@ -106,8 +106,8 @@ func (e *edit) checkOutcome(ctx context.Context, onChange bool) (*Witness, error
 // known reports whether the record describes this very object.
 func (e *edit) known() bool { return e.last.UID == e.live.GetUID() && e.last.Revision != "" }
 
-func planCreate(ctx context.Context, survey *kinds.Survey, target *Target) (Plan, error) {
-	client, dryRun := survey.Client, tenant.Write{Manager: target.Manager, DryRun: true}
+func planCreate(ctx context.Context, lookups *kinds.Lookups, target *Target) (Plan, error) {
+	client, dryRun := lookups.Client, tenant.Write{Manager: target.Manager, DryRun: true}
 	reply, err := kinds.AskEveryRange(func() (tenant.Reply, error) { return client.Create(ctx, target.Manifest, dryRun) })
 	if refusal.Unsorted(err) && refusal.Transient(err) {
 		if _, verdict := client.Post(ctx, target.Manifest, dryRun); verdict != nil {
@@ -117,7 +117,7 @@ func planCreate(ctx context.Context, survey *kinds.Survey, target *Target) (Plan
 	if err != nil {
 		return Plan{}, err
 	}
-	if err := refuseDeadOwners(ctx, survey, target.Manifest); err != nil {
+	if err := refuseDeadOwners(ctx, lookups, target.Manifest); err != nil {
 		return Plan{}, err
 	}
 	write := func(ctx context.Context) (*unstructured.Unstructured, error) {
@@ -136,8 +136,8 @@ func planCreate(ctx context.Context, survey *kinds.Survey, target *Target) (Plan
 
 // refuseDeadOwners keeps a mistyped owner reference from handing the object to the garbage
 // collector. An owner that the tenant may not read is taken on trust.
-func refuseDeadOwners(ctx context.Context, survey *kinds.Survey, manifest *unstructured.Unstructured) error {
-	if _, err := withLivingOwners(ctx, survey, manifest, manifest); !apierrors.IsForbidden(err) {
+func refuseDeadOwners(ctx context.Context, lookups *kinds.Lookups, manifest *unstructured.Unstructured) error {
+	if _, err := withLivingOwners(ctx, lookups, manifest, manifest); !apierrors.IsForbidden(err) {
 		return err
 	}
 	return nil

@@ -31,11 +31,11 @@ const overwriteManager = "forcesync-overwrite"
 
 // edit is a change in place, from its first dry run to its write.
 type edit struct {
-	survey *kinds.Survey
-	target *Target
-	live   *unstructured.Unstructured
-	last   Record
-	twin   *Twin
+	lookups *kinds.Lookups
+	target  *Target
+	live    *unstructured.Unstructured
+	last    Record
+	twin    *Twin
 
 	table ownership.Table
 	us    ownership.Owner
@@ -54,9 +54,9 @@ type edit struct {
 	declared  *fieldpath.Set
 }
 
-func newEdit(survey *kinds.Survey, target *Target, live *unstructured.Unstructured, last Record) (*edit, error) {
+func newEdit(lookups *kinds.Lookups, target *Target, live *unstructured.Unstructured, last Record) (*edit, error) {
 	table, err := ownership.Of(live)
-	e := &edit{survey: survey, target: target, live: live, last: last, table: table, us: ownership.Applier(target.Manager), body: target.Manifest}
+	e := &edit{lookups: lookups, target: target, live: live, last: last, table: table, us: ownership.Applier(target.Manager), body: target.Manifest}
 	return e, err
 }
 
@@ -68,7 +68,7 @@ func (e *edit) settled() bool {
 
 func (e *edit) prepare(ctx context.Context) error {
 	ours := e.table.Fields(e.us)
-	e.twin = &Twin{Client: e.survey.Client, Live: e.live, Body: e.target.Manifest, Manager: e.target.Manager}
+	e.twin = &Twin{Client: e.lookups.Client, Live: e.live, Body: e.target.Manifest, Manager: e.target.Manager}
 	e.predecessors = where(e.table.Owners(), func(owner ownership.Owner) bool {
 		return owner.Manager == overwriteManager || !ours.Has(ownerMarkPath) && e.precedes(owner)
 	})
@@ -79,7 +79,7 @@ func (e *edit) prepare(ctx context.Context) error {
 		}
 	}
 	if ours.Has(replicasPath) && !ownership.Has(e.body, replicasPath) {
-		keep, err := keepsReplicas(ctx, e.survey, e.live, e.table.Others(e.us))
+		keep, err := keepsReplicas(ctx, e.lookups, e.live, e.table.Others(e.us))
 		if err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func (e *edit) refuseConflicts(ctx context.Context) error {
 	if e.target.Conflicts != v1alpha1.ConflictsFail {
 		return nil
 	}
-	conflicts, err := Conflicts(ctx, e.survey.Client, e.body, e.live, e.target.Manager)
+	conflicts, err := Conflicts(ctx, e.lookups.Client, e.body, e.live, e.target.Manager)
 	if err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func (e *edit) planUpdate(ctx context.Context) (Plan, error) {
 		return Plan{}, err
 	}
 	if !ownership.Same(e.live, e.result, ownership.FieldPath("metadata", "ownerReferences")) {
-		if err := refuseDeadOwners(ctx, e.survey, e.target.Manifest); err != nil {
+		if err := refuseDeadOwners(ctx, e.lookups, e.target.Manifest); err != nil {
 			return Plan{}, err
 		}
 	}
@@ -172,7 +172,7 @@ func (e *edit) ownedAfter(result ownership.Table) *fieldpath.Set {
 }
 
 func (e *edit) apply(ctx context.Context) (*unstructured.Unstructured, error) {
-	client, body := e.survey.Client, WithUID(e.body, e.live)
+	client, body := e.lookups.Client, WithUID(e.body, e.live)
 	borrowed := !ownership.SameValue(e.body.Object, e.target.Declared().Object)
 	if borrowed || !e.known() {
 		// Borrowed values and the check for another owner are only as good as the read behind them.
@@ -200,7 +200,7 @@ func (e *edit) overwriteAndClaim(ctx context.Context) (*unstructured.Unstructure
 	if err != nil {
 		return nil, err
 	}
-	live, err := Reassign(ctx, e.survey.Client, written, e.target.Manager, func(_ *unstructured.Unstructured, table ownership.Table) ownership.Table {
+	live, err := Reassign(ctx, e.lookups.Client, written, e.target.Manager, func(_ *unstructured.Unstructured, table ownership.Table) ownership.Table {
 		return claim(table, table.Fields(writers...).Intersection(e.declared), writers)
 	})
 	if err == nil && ownership.Fingerprint(live, e.declared) != ownership.Fingerprint(written, e.declared) {

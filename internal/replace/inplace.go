@@ -19,7 +19,7 @@ import (
 // tryApply runs the change as a plain apply, and keeps the result if it passes.
 func (e *edit) tryApply(ctx context.Context) error {
 	reply, err := kinds.AskEveryRange(func() (tenant.Reply, error) {
-		return e.survey.Client.Apply(ctx, WithUID(e.body, e.live), tenant.Write{Manager: e.target.Manager, DryRun: true})
+		return e.lookups.Client.Apply(ctx, WithUID(e.body, e.live), tenant.Write{Manager: e.target.Manager, DryRun: true})
 	})
 	if Swapped(err) {
 		return ErrChanged
@@ -41,8 +41,8 @@ func (e *edit) tryOtherWays(ctx context.Context, rejection error) (*Witness, err
 	if rejection != nil {
 		Borrow(e.body, e.live, unedited)
 	}
-	if refusal.Structural(rejection) && e.sealed() {
-		return e.sealedWitness(rejection)
+	if refusal.Structural(rejection) && e.cannotUpdate() {
+		return e.witnessWithoutSearch(rejection)
 	}
 	overwrite, err := e.newOverwrite(edited)
 	if err != nil {
@@ -78,14 +78,14 @@ func (e *edit) choose(overwrite *Overwrite) error {
 	return nil
 }
 
-// sealed needs the record of what admission rewrote, which a confidential object lacks.
-func (e *edit) sealed() bool {
-	sealed := kinds.Of(e.live).Sealed
-	return sealed != nil && e.known() && !e.target.Confidential && sealed(e.live, e.body)
+// cannotUpdate needs the record of what admission rewrote, which a confidential object lacks.
+func (e *edit) cannotUpdate() bool {
+	cannotUpdate := kinds.Of(e.live).CannotUpdate
+	return cannotUpdate != nil && e.known() && !e.target.Confidential && cannotUpdate(e.live, e.body)
 }
 
-// sealedWitness spares the search for a way where the kind is known to have none.
-func (e *edit) sealedWitness(rejection error) (*Witness, error) {
+// witnessWithoutSearch spares the search for a way where the kind is known to have none.
+func (e *edit) witnessWithoutSearch(rejection error) (*Witness, error) {
 	desired, err := e.desired(ownership.Schema{TypeConverter: managedfields.NewDeducedTypeConverter()})
 	if err != nil {
 		return nil, err
@@ -94,7 +94,7 @@ func (e *edit) sealedWitness(rejection error) (*Witness, error) {
 }
 
 func (e *edit) newOverwrite(edited *fieldpath.Set) (*Overwrite, error) {
-	converter, err := e.survey.Client.Schema(e.live.GroupVersionKind().GroupVersion())
+	converter, err := e.lookups.Client.Schema(e.live.GroupVersionKind().GroupVersion())
 	if errors.Is(err, tenant.ErrNoSchema) {
 		// The server merges by the same guess when it has no schema.
 		converter, err = managedfields.NewDeducedTypeConverter(), nil
@@ -115,7 +115,7 @@ func (e *edit) newOverwrite(edited *fieldpath.Set) (*Overwrite, error) {
 		return nil, err
 	}
 	return &Overwrite{
-		Client: e.survey.Client, Live: e.live, Desired: desired, Writer: overwriteManager, Twin: e.twin,
+		Client: e.lookups.Client, Live: e.live, Desired: desired, Writer: overwriteManager, Twin: e.twin,
 		Edited: edited.Union(e.dropped()).Union(e.stale), Obstacles: e.obstacles(present),
 	}, nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/forcesync/forcesync/internal/ownership"
 )
 
-// recognize sets arrival if live is an object that we created, and whose reply was lost. Marks can
+// recognize sets created if live is an object that we created, and whose reply was lost. Marks can
 // be copied, so the caller still has to compare it with the manifest.
 func (r *Replacement) recognize(live *unstructured.Unstructured, step v1alpha1.Step, startedAt time.Time) error {
 	table, err := ownership.Of(live)
@@ -22,7 +22,7 @@ func (r *Replacement) recognize(live *unstructured.Unstructured, step v1alpha1.S
 	for _, entry := range []*Entry{r.newer, r.lastResort, &r.entry, r.forgottenEdit(live, table, startedAt)} {
 		if entry != nil && !table.Fields(ownership.Entries(entry.Manager)...).Empty() &&
 			(entry.Shared || live.GetAnnotations()[v1alpha1.AnnotationRevision] == entry.Revision) {
-			r.arrival = &arrival{object: live, entry: entry}
+			r.created = &created{object: live, entry: entry}
 			return nil
 		}
 	}
@@ -32,7 +32,7 @@ func (r *Replacement) recognize(live *unstructured.Unstructured, step v1alpha1.S
 	entry, err := r.restoration()
 	// Once its fields are handed back, only the content tells a restored object from a newcomer.
 	if err == nil && (!table.Fields(ownership.Entries(restoreManager)...).Empty() || covers(live.Object, entry.New.Object)) {
-		r.arrival = &arrival{object: live, entry: entry}
+		r.created = &created{object: live, entry: entry}
 	}
 	return err
 }

@@ -27,8 +27,8 @@ type Rehearsal struct {
 }
 
 // Rehearse plans the replacement of entry.Old by entry.New, or says why it must not be started.
-func Rehearse(ctx context.Context, survey *kinds.Survey, entry Entry, force Force, witness *Witness) (Plan, error) {
-	change, err := newChange(ctx, survey, entry, force)
+func Rehearse(ctx context.Context, lookups *kinds.Lookups, entry Entry, force Force, witness *Witness) (Plan, error) {
+	change, err := newChange(ctx, lookups, entry, force)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -54,22 +54,22 @@ func Rehearse(ctx context.Context, survey *kinds.Survey, entry Entry, force Forc
 		return Plan{}, err
 	}
 	r.Entry.New, r.Entry.Orphans, r.Entry.AwaitsPods = change.New, change.Orphans(), change.AwaitsPods
-	r.Entry.Orphaned = force.Propagation == "" && change.Propagation == metav1.DeletePropagationOrphan && kinds.Of(entry.Old).Judge != nil
+	r.Entry.Orphaned = force.Propagation == "" && change.Propagation == metav1.DeletePropagationOrphan && kinds.Of(entry.Old).OrphanFate != nil
 	return Plan{Action: v1alpha1.ActionRecreate, Result: r.Entry.New, Warnings: change.Warnings, Recreate: r}, nil
 }
 
-func newChange(ctx context.Context, survey *kinds.Survey, entry Entry, force Force) (*kinds.Change, error) {
+func newChange(ctx context.Context, lookups *kinds.Lookups, entry Entry, force Force) (*kinds.Change, error) {
 	table, err := ownership.Of(entry.Old)
 	if err != nil {
 		return nil, err
 	}
 	change := &kinds.Change{
-		Survey: survey, Old: entry.Old, Manager: entry.Manager, Ours: table.Fields(ownership.Applier(entry.Manager)), Propagation: force.Propagation,
+		Lookups: lookups, Old: entry.Old, Manager: entry.Manager, Ours: table.Fields(ownership.Applier(entry.Manager)), Propagation: force.Propagation,
 		Definition: func() (*unstructured.Unstructured, error) { return Definition(entry.Old) },
 	}
-	change.New, err = withLivingOwners(ctx, survey, entry.New, entry.Declared)
+	change.New, err = withLivingOwners(ctx, lookups, entry.New, entry.Declared)
 	if apierrors.IsForbidden(err) {
-		change.Unchecked = append(change.Unchecked, survey.Client.Account.String()+" may not read the object's owners, so references to them cannot be carried over")
+		change.Unchecked = append(change.Unchecked, lookups.Client.Account.String()+" may not read the object's owners, so references to them cannot be carried over")
 		return change, nil
 	}
 	return change, err
@@ -80,7 +80,7 @@ func rehearseCreate(ctx context.Context, change *kinds.Change) error {
 	if err := refuseOversized(change.New); err != nil {
 		return err
 	}
-	reply, err := kinds.RehearsePost(ctx, change.Survey.Client, change.Old, change.New, change.Manager)
+	reply, err := kinds.RehearsePost(ctx, change.Lookups.Client, change.Old, change.New, change.Manager)
 	change.Warnings = reply.Warnings
 	switch {
 	case err == nil:
@@ -119,7 +119,7 @@ func (r *Rehearsal) rehearseUpdate(ctx context.Context, change *kinds.Change) er
 }
 
 func (r *Rehearsal) rehearseDeletes(ctx context.Context, change *kinds.Change, force Force) error {
-	client := change.Survey.Client
+	client := change.Lookups.Client
 	r.deletion = tenant.Deletion{UID: change.Old.GetUID(), Propagation: change.Propagation, GracePeriodSeconds: force.GracePeriodSeconds}
 	if grace := force.GracePeriodSeconds; grace != nil && *grace == 0 {
 		r.Cautions = append(r.Cautions, "gracePeriodSeconds is 0, so containers may keep running after the object is gone")

@@ -41,11 +41,11 @@ type Replacement struct {
 	newer, lastResort *Entry
 
 	goneAt, refusedAt time.Time
-	// arrival is an object that we have created and not yet reported.
-	arrival *arrival
+	// created is an object that we have created and not yet reported.
+	created *created
 }
 
-type arrival struct {
+type created struct {
 	object   *unstructured.Unstructured
 	entry    *Entry
 	at       time.Time
@@ -112,7 +112,7 @@ var ErrAlreadyGone = errors.New("the old object was already gone")
 func (r *Replacement) Create(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.arrival == nil && r.client != nil && !r.entry.AwaitsPods {
+	if r.created == nil && r.client != nil && !r.entry.AwaitsPods {
 		_ = r.createNew(ctx)
 	}
 }
@@ -122,7 +122,7 @@ func (r *Replacement) Create(ctx context.Context) {
 func (r *Replacement) Advance(ctx context.Context, step v1alpha1.Step, startedAt time.Time) (Progress, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.arrival != nil {
+	if r.created != nil {
 		return r.finish(ctx, startedAt)
 	}
 	live, err := r.client.Get(ctx, tenant.RefOf(r.entry.Old))
@@ -131,15 +131,15 @@ func (r *Replacement) Advance(ctx context.Context, step v1alpha1.Step, startedAt
 		return Progress{}, err
 	case live == nil:
 		if r.entry.AwaitsPods {
-			if pods, err := kinds.PodsOf(ctx, &kinds.Survey{Client: r.client}, r.entry.Old); len(pods) > 0 || err != nil {
+			if pods, err := kinds.PodsOf(ctx, &kinds.Lookups{Client: r.client}, r.entry.Old); len(pods) > 0 || err != nil {
 				return Progress{Step: v1alpha1.StepWaitingForDeletion, Pods: pods}, err
 			}
 		}
-		if progress, err := r.fill(ctx, step); r.arrival == nil {
+		if progress, err := r.createOrRestore(ctx, step); r.created == nil {
 			return progress, err
 		}
 	case live.GetUID() != r.entry.Old.GetUID():
-		if err := r.recognize(live, step, startedAt); r.arrival == nil {
+		if err := r.recognize(live, step, startedAt); r.created == nil {
 			return Progress{Outcome: v1alpha1.OutcomeContested, Live: live, Leftovers: r.entry.Orphans}, err
 		}
 	case live.GetDeletionTimestamp() == nil:
@@ -151,8 +151,8 @@ func (r *Replacement) Advance(ctx context.Context, step v1alpha1.Step, startedAt
 	return r.finish(ctx, startedAt)
 }
 
-// fill puts an object under the free name: the new one if at all possible, else the old one.
-func (r *Replacement) fill(ctx context.Context, step v1alpha1.Step) (Progress, error) {
+// createOrRestore puts an object under the free name: the new one if at all possible, else the old one.
+func (r *Replacement) createOrRestore(ctx context.Context, step v1alpha1.Step) (Progress, error) {
 	cause := r.createNew(ctx)
 	switch {
 	case cause == nil:
@@ -210,7 +210,7 @@ func (r *Replacement) patient(cause error) bool {
 
 func (r *Replacement) create(ctx context.Context, entry *Entry) error {
 	// An owner may have gone during the wait. Then even a declared reference is dropped.
-	body, err := withLivingOwners(ctx, &kinds.Survey{Client: r.client}, entry.New, &unstructured.Unstructured{})
+	body, err := withLivingOwners(ctx, &kinds.Lookups{Client: r.client}, entry.New, &unstructured.Unstructured{})
 	if apierrors.IsForbidden(err) {
 		body = entry.New
 	} else if err != nil {
@@ -222,7 +222,7 @@ func (r *Replacement) create(ctx context.Context, entry *Entry) error {
 		reply, err = r.client.Post(ctx, body, tenant.Write{Manager: entry.Manager})
 	}
 	if err == nil {
-		r.arrival = &arrival{object: reply.Object, entry: entry, at: time.Now()}
+		r.created = &created{object: reply.Object, entry: entry, at: time.Now()}
 	}
 	return err
 }
@@ -239,7 +239,7 @@ func (r *Replacement) createWithoutAddresses(ctx context.Context, entry *Entry, 
 	drop(entry.Declared, plain.New)
 	err := r.create(ctx, &plain)
 	if err == nil {
-		r.arrival.cautions = []string{"its old addresses or ports could not be kept, so it has new ones"}
+		r.created.cautions = []string{"its old addresses or ports could not be kept, so it has new ones"}
 	}
 	return err
 }
@@ -262,7 +262,7 @@ func (r *Replacement) restoration() (*Entry, error) {
 }
 
 func (r *Replacement) finish(ctx context.Context, startedAt time.Time) (Progress, error) {
-	arrived := r.arrival
+	arrived := r.created
 	live, err := handBack(ctx, r.client, arrived.object, arrived.entry)
 	if err != nil {
 		return Progress{}, err

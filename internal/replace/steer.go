@@ -14,10 +14,10 @@ import (
 
 // Steer tells a replacement whom to act as, and what the manifest says now. With a nil client,
 // Create does nothing. With a nil target, the rehearsed object is created.
-func (r *Replacement) Steer(ctx context.Context, survey *kinds.Survey, target *Target) {
+func (r *Replacement) Steer(ctx context.Context, lookups *kinds.Lookups, target *Target) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.client = survey.Client
+	r.client = lookups.Client
 	if r.client == nil || target == nil || target.Revision == r.entry.Revision {
 		r.newer, r.lastResort = nil, nil
 		return
@@ -26,7 +26,7 @@ func (r *Replacement) Steer(ctx context.Context, survey *kinds.Survey, target *T
 		return
 	}
 	r.newer, r.lastResort = nil, nil
-	switch entry, err := entryFor(ctx, survey, target, r.entry.Old); {
+	switch entry, err := entryFor(ctx, lookups, target, r.entry.Old); {
 	case err != nil:
 		// A manifest that cannot even be built on is one that is not accepted.
 	case r.costsMore(&entry):
@@ -37,7 +37,7 @@ func (r *Replacement) Steer(ctx context.Context, survey *kinds.Survey, target *T
 }
 
 // Stop keeps a watch from making the create.
-func (r *Replacement) Stop() { r.Steer(context.Background(), &kinds.Survey{}, nil) }
+func (r *Replacement) Stop() { r.Steer(context.Background(), &kinds.Lookups{}, nil) }
 
 // costsMore reports whether an edit gives up claims or Pods that the rehearsed object keeps. No
 // review and no approval stands for that.
@@ -46,7 +46,7 @@ func (r *Replacement) costsMore(edited *Entry) bool {
 		return true
 	}
 	loses := func(old, next *unstructured.Unstructured) bool {
-		loss, err := kinds.Forfeit(old, next)
+		loss, err := kinds.DataLossOf(old, next)
 		return loss != "" || err != nil
 	}
 	return loses(r.entry.Old, edited.New) && (!loses(r.entry.Old, r.entry.New) || loses(r.entry.New, edited.New))

@@ -13,12 +13,12 @@ import (
 )
 
 // admit decides whether a rehearsed plan may be carried out now.
-func (p *pass) admit(ctx context.Context, survey *kinds.Survey, it *item) error {
+func (p *pass) admit(ctx context.Context, lookups *kinds.Lookups, it *item) error {
 	switch {
 	case it.plan.Recreate != nil:
 		p.admitRecreate(it)
 	case it.plan.Action == v1alpha1.ActionNone && (p.dryRun || it.plan.Write == nil && it.saved == nil):
-		return p.settle(ctx, survey, it)
+		return p.settle(ctx, lookups, it)
 	case p.dryRun:
 		p.markPlanned(it, "")
 	case it.plan.Action != v1alpha1.ActionNone && it.record.Revision == it.member.target.Revision:

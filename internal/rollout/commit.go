@@ -68,7 +68,7 @@ func (p *pass) tryCommit(ctx context.Context, changes []*item) (err error) {
 		err = errors.Join(err, p.announce(it, id, batch))
 	}
 	if err == nil {
-		err = p.Ledger.Commit(ctx, p.snapshot(), id, batch)
+		err = p.Store.Commit(ctx, p.snapshot(), id, batch)
 	}
 	if err != nil {
 		for i, it := range changes {
@@ -116,7 +116,7 @@ func entryKey(it *item) string { return "replacement/" + string(it.record.Replac
 
 // journalled returns a value of a batch, which is read once in a pass.
 func (p *pass) journalled(ctx context.Context, id, key string) (json.RawMessage, error) {
-	read, _ := p.batches.LoadOrStore(id, sync.OnceValues(func() (journal.Batch, error) { return p.Ledger.Read(ctx, id) }))
+	read, _ := p.batches.LoadOrStore(id, sync.OnceValues(func() (journal.Batch, error) { return p.Store.Read(ctx, id) }))
 	batch, err := read.(func() (journal.Batch, error))()
 	if err == nil && batch[key] != nil {
 		return batch[key], nil

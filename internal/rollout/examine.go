@@ -27,7 +27,7 @@ import (
 const settlingTime = 3 * time.Second
 
 // examine reads and rehearses. It leaves the item with a state, or Pending with a plan to carry out.
-func (p *pass) examine(ctx context.Context, survey *kinds.Survey, it *item, allowed access) error {
+func (p *pass) examine(ctx context.Context, lookups *kinds.Lookups, it *item, allowed access) error {
 	target := it.member.target
 	if allowed == repairOnly && it.record.Revision != target.Revision {
 		allowed = lookOnly
@@ -53,7 +53,7 @@ func (p *pass) examine(ctx context.Context, survey *kinds.Survey, it *item, allo
 		return err
 	}
 	if it.live != nil && replace.Settled(target, it.live, it.last()) {
-		return p.settle(ctx, survey, it)
+		return p.settle(ctx, lookups, it)
 	}
 	if allowed == lookOnly {
 		p.mark(it, v1alpha1.ReasonPending, "")
@@ -62,15 +62,15 @@ func (p *pass) examine(ctx context.Context, survey *kinds.Survey, it *item, allo
 	if attempt := it.record.Attempt; attempt != nil && attempt.Revision == target.Revision && it.live != nil && it.live.GetUID() == it.record.UID && !it.undeleted {
 		return restored(attempt)
 	}
-	if err := p.decide(ctx, survey, it); err != nil {
+	if err := p.decide(ctx, lookups, it); err != nil {
 		return p.awaitPrerequisite(it, err)
 	}
-	return p.admit(ctx, survey, it)
+	return p.admit(ctx, lookups, it)
 }
 
-func (p *pass) decide(ctx context.Context, survey *kinds.Survey, it *item) (err error) {
+func (p *pass) decide(ctx context.Context, lookups *kinds.Lookups, it *item) (err error) {
 	if it.member.patch == nil {
-		it.plan, err = replace.Decide(ctx, survey, it.member.target, it.live, it.last())
+		it.plan, err = replace.Decide(ctx, lookups, it.member.target, it.live, it.last())
 		return err
 	}
 	before, err := p.savedValues(ctx, it)
@@ -82,7 +82,7 @@ func (p *pass) decide(ctx context.Context, survey *kinds.Survey, it *item) (err 
 		return err
 	}
 	var after patch.Saved
-	if it.plan, after, err = patch.Decide(ctx, survey, it.member.target, it.live, it.last(), before, siblings); err != nil {
+	if it.plan, after, err = patch.Decide(ctx, lookups, it.member.target, it.live, it.last(), before, siblings); err != nil {
 		return err
 	}
 	if it.record.Patch.Journal == "" || !after.Equal(before) {
@@ -95,8 +95,8 @@ func (p *pass) decide(ctx context.Context, survey *kinds.Survey, it *item) (err 
 func (p *pass) awaitPrerequisite(it *item, err error) error {
 	problem := refusal.Explain(err, it.redactor())
 	_, defined := p.set.defined[it.key.kind]
-	it.aside = problem.Reason == v1alpha1.ReasonTargetNotFound
-	mayBeLag := defined && meta.IsNoMatchError(err) || problem.Reason == v1alpha1.ReasonDenied && (it.live == nil || it.memo.awaitsQuota)
+	it.blocksOnlyItself = problem.Reason == v1alpha1.ReasonTargetNotFound
+	mayBeLag := defined && meta.IsNoMatchError(err) || problem.Reason == v1alpha1.ReasonDenied && (it.live == nil || it.cached.awaitsQuota)
 	switch {
 	case p.dryRun && it.live == nil && (defined && meta.IsNoMatchError(err) || p.plansToCreate(it, err)):
 		it.plan = replace.Plan{Action: v1alpha1.ActionCreate, Result: it.member.target.Manifest}
@@ -104,7 +104,7 @@ func (p *pass) awaitPrerequisite(it *item, err error) error {
 			it.plan.Action = v1alpha1.ActionUpdate
 		}
 		p.markPlanned(it, "It cannot be rehearsed until what it needs has been created.")
-	case !p.dryRun && mayBeLag && time.Since(p.Memory.lastCreateAt) < settlingTime:
+	case !p.dryRun && mayBeLag && time.Since(p.Cache.lastCreateAt) < settlingTime:
 		p.mark(it, v1alpha1.ReasonApplying, "waiting for the API server to act on the objects before it.")
 	default:
 		return problem
@@ -117,7 +117,7 @@ func (p *pass) plansToCreate(it *item, err error) bool {
 	missing := it.key.name
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil {
 		missing = status.ErrStatus.Details.Name
-	} else if !it.aside {
+	} else if !it.blocksOnlyItself {
 		return false
 	}
 	return slices.ContainsFunc(p.items, func(other *item) bool {
@@ -137,7 +137,7 @@ func (p *pass) refuseOthersObject(ctx context.Context, it *item) error {
 	if owner == p.owner || p.owner == "" || len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil
 	}
-	exists, err := p.Ledger.Exists(ctx, types.NamespacedName{Namespace: namespace, Name: name})
+	exists, err := p.Store.Exists(ctx, types.NamespacedName{Namespace: namespace, Name: name})
 	if err != nil {
 		return operatorError(err)
 	}

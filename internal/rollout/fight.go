@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
-	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/refusal"
 )
 
 const (
@@ -40,15 +40,15 @@ func (f *fight) pause(now time.Time) time.Duration {
 func (f *fight) repaired(now time.Time) { f.rounds, f.repairedAt = f.rounds+1, now }
 
 func (p *pass) admitRepair(it *item) {
-	pause := it.memo.fight.pause(time.Now())
+	pause := it.cached.fight.pause(time.Now())
 	if pause <= 0 {
 		return
 	}
 	rival := "something keeps deleting it"
 	if it.live != nil {
-		rival = "the manager " + kinds.Some(rivals(it)) + " keeps changing it"
+		rival = "the manager " + refusal.ShortList(rivals(it)) + " keeps changing it"
 	}
-	it.aside = true
+	it.blocksOnlyItself = true
 	p.mark(it, v1alpha1.ReasonContested, fmt.Sprintf("%s, so repairs are backing off. Stop that, or leave the field to it with spec.ignoreFields.", rival))
 	p.retryIn(pause)
 }
@@ -61,7 +61,7 @@ func rivals(it *item) []string {
 	name, latest := "unknown (it only removes fields, which leaves no trace)", time.Time{}
 	for _, entry := range it.live.GetManagedFields() {
 		if entry.Manager != it.member.target.Manager && entry.Subresource != "status" && entry.Time != nil && entry.Time.After(latest) &&
-			!entry.Time.Time.Before(it.memo.fight.repairedAt.Truncate(time.Second)) {
+			!entry.Time.Time.Before(it.cached.fight.repairedAt.Truncate(time.Second)) {
 			name, latest = entry.Manager, entry.Time.Time
 		}
 	}

@@ -18,14 +18,14 @@ type item struct {
 	key key
 	// member is nil if the item has left the set, or the set could not be loaded.
 	member *member
-	memo   *memo
+	cached *cached
 	record v1alpha1.ObjectStatus
 	// stored is the record as the pass found it in the status, or nil.
 	stored *v1alpha1.ObjectStatus
 
 	state State
-	// aside means that the item's trouble does not stop the other objects of its wave.
-	aside bool
+	// blocksOnlyItself means that the item's trouble does not stop the other objects of its wave.
+	blocksOnlyItself bool
 	// dropped takes the item out of the status.
 	dropped bool
 	// undeleted means that the status has a replacement whose delete has not landed.
@@ -72,13 +72,13 @@ func (p *pass) gatherItems() {
 }
 
 func (p *pass) addItem(k key, stored *v1alpha1.ObjectStatus) *item {
-	if p.Memory.objects == nil {
-		p.Memory.objects = map[key]*memo{}
+	if p.Cache.objects == nil {
+		p.Cache.objects = map[key]*cached{}
 	}
-	if p.Memory.objects[k] == nil {
-		p.Memory.objects[k] = &memo{}
+	if p.Cache.objects[k] == nil {
+		p.Cache.objects[k] = &cached{}
 	}
-	it := &item{key: k, memo: p.Memory.objects[k], stored: stored}
+	it := &item{key: k, cached: p.Cache.objects[k], stored: stored}
 	if stored != nil {
 		stored.DeepCopyInto(&it.record)
 	}
@@ -124,8 +124,8 @@ func (it *item) last() replace.Record {
 // underWay reports whether the item takes one of the slots of maxInFlight.
 func (it *item) underWay() bool { return it.record.InFlight() || len(it.record.Leftovers) > 0 }
 
-// owed reports whether the ForceSync must not go before it has dealt with the item.
-func (it *item) owed() bool {
+// unfinished reports whether the ForceSync must not go before it has dealt with the item.
+func (it *item) unfinished() bool {
 	return it.underWay() || it.record.Patch != nil && it.record.Patch.Journal != ""
 }
 
@@ -134,8 +134,8 @@ func (it *item) redactor() redact.Redactor {
 	if it.member != nil {
 		objects = append(objects, it.member.target.Manifest)
 	}
-	if it.memo.replacement != nil {
-		objects = append(objects, it.memo.replacement.Objects()...)
+	if it.cached.replacement != nil {
+		objects = append(objects, it.cached.replacement.Objects()...)
 	}
 	return redact.For(objects...)
 }
@@ -162,7 +162,7 @@ func (it *item) describe(reason, message string) {
 // mark puts an item in the state that goes with reason, and sees to it that it is looked at again.
 func (p *pass) mark(it *item, reason, message string) {
 	it.describe(reason, message)
-	it.state, it.memo.seen.resourceVersion = stateFor(reason), ""
+	it.state, it.cached.seen.resourceVersion = stateFor(reason), ""
 	if (it.state == Refused || reason == v1alpha1.ReasonInUse) && !it.record.InFlight() {
 		it.record.Action = v1alpha1.ActionRefuse
 	}
@@ -180,12 +180,12 @@ func (p *pass) lookAgain(it *item, reason string) {
 		// The object is missing, so even a refusal that only an edit should cure is tried again.
 		reason = v1alpha1.ReasonDenied
 	}
-	p.retryIn(it.memo.trouble.delay(reason))
+	p.retryIn(it.cached.trouble.delay(reason))
 	switch reason {
 	case v1alpha1.ReasonWaitingForDeletion, v1alpha1.ReasonDeletionBlocked, v1alpha1.ReasonPruning, v1alpha1.ReasonHandingOver,
 		v1alpha1.ReasonWaitingForHealth, v1alpha1.ReasonTargetNotFound:
-		if _, watched := p.Memory.Follower.Peek(it.ref()); !watched || reason == v1alpha1.ReasonHandingOver {
-			p.retryIn(it.memo.trouble.pollDelay(reason))
+		if _, watched := p.Cache.Follower.Peek(it.ref()); !watched || reason == v1alpha1.ReasonHandingOver {
+			p.retryIn(it.cached.trouble.pollDelay(reason))
 		}
 	}
 }
@@ -193,6 +193,6 @@ func (p *pass) lookAgain(it *item, reason string) {
 func (p *pass) fail(it *item, err error) {
 	problem := refusal.Explain(err, it.redactor())
 	it.plan, it.storing = replace.Plan{}, false
-	it.aside = it.aside || it.record.Patch != nil && problem.Reason == v1alpha1.ReasonFieldConflict
+	it.blocksOnlyItself = it.blocksOnlyItself || it.record.Patch != nil && problem.Reason == v1alpha1.ReasonFieldConflict
 	p.mark(it, problem.Reason, problem.Message)
 }

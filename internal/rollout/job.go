@@ -33,7 +33,7 @@ func (p *pass) hasRun(it *item) bool {
 	}
 	last := it.live
 	if last == nil {
-		last = p.Memory.Follower.LastState(it.ref(), record.UID)
+		last = p.Cache.Follower.LastState(it.ref(), record.UID)
 	}
 	if last != nil && (record.Result == "" || it.live != nil) {
 		recordResult(it, last)
@@ -64,7 +64,7 @@ func (p *pass) hasRun(it *item) bool {
 	case record.Result == v1alpha1.JobComplete || p.approved(accept):
 		record.Result = v1alpha1.JobComplete
 		p.markSynced(it, kinds.Health{}, "")
-	case record.Reason != v1alpha1.ReasonResultUnknown && it.memo.vanished.age(run) < lastEventDelay && it.memo.seen.revision != "":
+	case record.Reason != v1alpha1.ReasonResultUnknown && it.cached.vanished.age(run) < lastEventDelay && it.cached.seen.revision != "":
 		p.markSynced(it, kinds.Health{Reason: v1alpha1.ReasonWaitingForHealth, Message: "it is gone; waiting to hear how it ended."}, "")
 		p.retryIn(lastEventDelay)
 	default:
@@ -86,17 +86,17 @@ func expires(object *unstructured.Unstructured) bool {
 }
 
 func (p *pass) announceLaunch(it *item, revision string) {
-	it.record.Launch, it.memo.unlaunched = &v1alpha1.Launch{Revision: revision, At: p.now()}, true
+	it.record.Launch, it.cached.unlaunched = &v1alpha1.Launch{Revision: revision, At: p.now()}, true
 }
 
 // launched notes how the create of an announced launch went. A create that fails did not happen, or its Job is
 // found at once by the next pass. That does not hold if the operator is stopping.
 func (it *item) launched(ctx context.Context, created bool) {
-	it.memo.unlaunched = !created && ctx.Err() == nil
+	it.cached.unlaunched = !created && ctx.Err() == nil
 }
 
 // mayHaveRun reports whether a missing job was launched long enough ago to have been removed.
 func (p *pass) mayHaveRun(it *item, job *unstructured.Unstructured) bool {
 	ttl, set := kinds.TimeToLive(job)
-	return set && it.record.Launch != nil && !it.memo.unlaunched && p.Clock.Since(it.record.Launch.At.Time) >= ttl
+	return set && it.record.Launch != nil && !it.cached.unlaunched && p.Clock.Since(it.record.Launch.At.Time) >= ttl
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
-	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/refusal"
 )
 
 // outagePatience keeps one failed request from making a deleted ForceSync give up.
@@ -30,17 +30,17 @@ func (p *pass) leave(ctx context.Context) {
 	p.remove(ctx, where(p.items, isIdleObject), p.takesObjectsAlong())
 }
 
-// letGo gives up what a deleted ForceSync cannot finish: at once if its namespace is terminating,
+// abandon gives up what a deleted ForceSync cannot finish: at once if its namespace is terminating,
 // else after blockedAfterSeconds. A delete that is merely blocked is waited for.
-func (p *pass) letGo(ctx context.Context) {
+func (p *pass) abandon(ctx context.Context) {
 	for _, it := range p.items {
-		it.dropped = it.dropped || p.Client == nil && !it.owed() && (it.record.UID == "" || !p.takesObjectsAlong())
+		it.dropped = it.dropped || p.Client == nil && !it.unfinished() && (it.record.UID == "" || !p.takesObjectsAlong())
 	}
 	remaining := where(p.items, func(it *item) bool { return !it.dropped })
 	if len(remaining) == 0 {
 		return
 	}
-	terminating := p.Ledger.NamespaceTerminating(ctx)
+	terminating := p.Store.NamespaceTerminating(ctx)
 	patience := p.blockedAfter() - p.Clock.Since(p.ForceSync.DeletionTimestamp.Time)
 	p.retryIn(patience)
 	doomed := func(it *item) bool { return terminating && it.record.Namespace == p.ForceSync.Namespace }
@@ -50,7 +50,7 @@ func (p *pass) letGo(ctx context.Context) {
 			return terminating
 		case v1alpha1.ReasonRetrying:
 			// An outage is no reason to leave an object missing while there is still an account to create it.
-			return !it.record.InFlight() && it.memo.trouble.age(it.record.Reason) >= min(p.blockedAfter(), outagePatience)
+			return !it.record.InFlight() && it.cached.trouble.age(it.record.Reason) >= min(p.blockedAfter(), outagePatience)
 		}
 		return p.Client == nil || it.state >= Held || it.record.Reason == v1alpha1.ReasonHandingOver
 	}
@@ -71,6 +71,6 @@ func (p *pass) letGo(ctx context.Context) {
 		}
 	}
 	if len(abandoned) > 0 {
-		p.report.Abandoned = kinds.Some(abandoned)
+		p.report.Abandoned = refusal.ShortList(abandoned)
 	}
 }

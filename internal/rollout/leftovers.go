@@ -82,7 +82,7 @@ func (p *pass) markHandingOver(it *item) {
 	for _, leftover := range it.record.Leftovers {
 		names = append(names, leftover.Kind+" "+leftover.Name)
 	}
-	message := kinds.Some(names) + " of the old object will go on serving until the new one is available."
+	message := refusal.ShortList(names) + " of the old object will go on serving until the new one is available."
 	if it.health.Reason == v1alpha1.ReasonFailed {
 		message += " That has failed: " + it.health.Message
 	}

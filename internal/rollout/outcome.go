@@ -16,9 +16,9 @@ const historyLength = 10
 // conclude records how a replacement ended.
 func (p *pass) conclude(it *item, progress replace.Progress) {
 	record, replacement := &it.record, it.record.Replacement
-	_, desired := it.memo.replacement.Next()
-	latest := it.memo.replacement.LatestRevision()
-	it.memo.replacement.Stop()
+	_, desired := it.cached.replacement.Next()
+	latest := it.cached.replacement.LatestRevision()
+	it.cached.replacement.Stop()
 	entry := v1alpha1.HistoryEntry{
 		ObjectReference: it.ref(), OldUID: replacement.OldUID, Fields: replacement.Fields,
 		StartedAt: *replacement.StartedAt, FinishedAt: p.now(), Outcome: progress.Outcome,
@@ -80,7 +80,7 @@ func (p *pass) callOffReplacements(ctx context.Context) {
 		if err := p.confirm(); err != nil {
 			return err
 		}
-		calledOff, err := it.memo.replacement.CallOff(ctx, it.record.Replacement.Journal)
+		calledOff, err := it.cached.replacement.CallOff(ctx, it.record.Replacement.Journal)
 		if !calledOff {
 			return cmp.Or[error](err, replace.ErrChanged)
 		}

@@ -26,14 +26,14 @@ type Input struct {
 	// Client is nil if there is nobody to act as, and Obstacle then says why.
 	Client    *tenant.Client
 	Obstacle  error
-	Ledger    Ledger
-	Memory    *Memory
+	Store     Store
+	Cache     *Cache
 	Clock     clock.PassiveClock
 	NodePorts utilnet.PortRange
 }
 
-// Ledger is what a pass asks of the operator, which does it in its own name.
-type Ledger struct {
+// Store is what a pass asks of the operator, which does it in its own name.
+type Store struct {
 	// Confirm fails if the ForceSync has changed since it was read.
 	Confirm func(context.Context) error
 	// Commit stores the finalizer, the batch and the report, in that order, under the same condition.
@@ -52,10 +52,10 @@ type pass struct {
 	// owner is the value of the owner annotation.
 	owner     string
 	approvals []string
-	// thorough means that the watches are not trusted, and every object is read.
-	thorough bool
-	dryRun   bool
-	preview  *Request
+	// fullResync means that the watches are not trusted, and every object is read.
+	fullResync bool
+	dryRun     bool
+	preview    *Request
 
 	// set is nil if problem kept it from being loaded.
 	set     *set
@@ -85,10 +85,10 @@ func Run(ctx context.Context, input Input) *Report {
 		}
 		p.callOffReplacements(ctx)
 	} else {
-		p.strand()
+		p.reportNoAccount()
 	}
 	if p.deleting() {
-		p.letGo(ctx)
+		p.abandon(ctx)
 	}
 	return p.summarize()
 }
@@ -98,12 +98,12 @@ func newPass(ctx context.Context, input Input) *pass {
 	p := &pass{Input: input, spec: &fs.Spec, owner: fs.Namespace + "/" + fs.Name, dryRun: fs.Spec.DryRun}
 	p.approvals = ApprovalIDs(fs.Annotations[v1alpha1.AnnotationApprove])
 	p.confirm = sync.OnceValue(func() error {
-		if err := p.Ledger.Confirm(ctx); err != nil {
+		if err := p.Store.Confirm(ctx); err != nil {
 			return operatorError(err)
 		}
 		return nil
 	})
-	p.thorough = p.Memory.begin(fs)
+	p.fullResync = p.Cache.begin(fs)
 	p.report = Report{
 		History: slices.Clone(fs.Status.History), SourceRevision: fs.Status.SourceRevision, RequestedAt: fs.Status.LastHandledRequestedAt,
 	}
@@ -115,14 +115,14 @@ func (p *pass) load(ctx context.Context) {
 	err := p.Obstacle
 	if p.Client != nil {
 		// A watch has to be in place before the read, or a change between the two is missed.
-		p.Memory.follow(p.Client, append(p.sourceRefs(), p.Memory.targets...))
+		p.Cache.follow(p.Client, append(p.sourceRefs(), p.Cache.targets...))
 		p.set, err = p.loadSet(ctx)
 	}
 	if err != nil {
 		p.problem = refusal.Explain(err, redact.For())
-		p.retryIn(p.Memory.trouble.delay(p.problem.Reason))
+		p.retryIn(p.Cache.trouble.delay(p.problem.Reason))
 	} else {
-		p.Memory.trouble = streak{}
+		p.Cache.trouble = backoff{}
 	}
 	p.gatherItems()
 	p.follow()
@@ -130,23 +130,23 @@ func (p *pass) load(ctx context.Context) {
 
 func (p *pass) follow() {
 	if p.Client == nil {
-		p.Memory.Close()
+		p.Cache.Close()
 		return
 	}
-	p.Memory.targets = p.Memory.targets[:0]
+	p.Cache.targets = p.Cache.targets[:0]
 	for _, it := range p.items {
-		p.Memory.targets = append(p.Memory.targets, it.ref())
+		p.Cache.targets = append(p.Cache.targets, it.ref())
 		for _, leftover := range it.record.Leftovers {
-			p.Memory.targets = append(p.Memory.targets, kinds.OrphanRef(it.record.Namespace, leftover))
+			p.Cache.targets = append(p.Cache.targets, kinds.OrphanRef(it.record.Namespace, leftover))
 		}
 	}
-	p.Memory.follow(p.Client, append(p.sourceRefs(), p.Memory.targets...))
+	p.Cache.follow(p.Client, append(p.sourceRefs(), p.Cache.targets...))
 }
 
-// strand reports the replacements that cannot go on without an account.
-func (p *pass) strand() {
+// reportNoAccount reports the replacements that cannot go on without an account.
+func (p *pass) reportNoAccount() {
 	for _, it := range p.items {
-		if it.owed() && p.problem.Reason == v1alpha1.ReasonServiceAccountNotFound {
+		if it.unfinished() && p.problem.Reason == v1alpha1.ReasonServiceAccountNotFound {
 			p.mark(it, v1alpha1.ReasonDenied, "the work under way cannot be finished: "+p.problem.Message)
 		}
 	}
@@ -154,22 +154,22 @@ func (p *pass) strand() {
 
 func (p *pass) deleting() bool { return p.ForceSync.DeletionTimestamp != nil }
 
-// survey returns a fresh view of the cluster for the work on a stage.
-func (p *pass) survey(stage ...*item) *kinds.Survey {
+// lookups returns a fresh view of the cluster for the work on a stage.
+func (p *pass) lookups(stage ...*item) *kinds.Lookups {
 	changing := map[tenant.Ref]bool{}
 	for _, it := range stage {
 		changing[it.ref()] = changing[it.ref()] || it.member == nil || it.member.target.Revision != it.record.Revision
 	}
-	survey := &kinds.Survey{Client: p.Client, NodePorts: p.NodePorts, Changing: changing, Planned: map[tenant.Ref]bool{}}
+	lookups := &kinds.Lookups{Client: p.Client, NodePorts: p.NodePorts, Changing: changing, Planned: map[tenant.Ref]bool{}}
 	for _, it := range p.items {
 		if it.member != nil {
-			survey.Manifests = append(survey.Manifests, it.member.target.Manifest)
+			lookups.Manifests = append(lookups.Manifests, it.member.target.Manifest)
 		}
 		if p.dryRun && it.plan.Action == v1alpha1.ActionCreate {
-			survey.Planned[it.ref()] = true
+			lookups.Planned[it.ref()] = true
 		}
 	}
-	return survey
+	return lookups
 }
 
 func (p *pass) blockedAfter() time.Duration {

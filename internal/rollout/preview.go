@@ -53,8 +53,8 @@ func Preview(ctx context.Context, client *tenant.Client, request Request) ([]Cha
 		fs.Status.Objects[i].Replacement, fs.Status.Objects[i].Leftovers = nil, nil
 	}
 	p := newPass(ctx, Input{
-		ForceSync: fs, Client: client, Memory: &Memory{}, Clock: clock.RealClock{}, NodePorts: cmp.Or(request.NodePorts, kinds.DefaultNodePorts),
-		Ledger: Ledger{Exists: func(ctx context.Context, owner types.NamespacedName) (bool, error) {
+		ForceSync: fs, Client: client, Cache: &Cache{}, Clock: clock.RealClock{}, NodePorts: cmp.Or(request.NodePorts, kinds.DefaultNodePorts),
+		Store: Store{Exists: func(ctx context.Context, owner types.NamespacedName) (bool, error) {
 			found, err := client.Get(ctx, tenant.Ref{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ForceSync", Namespace: owner.Namespace, Name: owner.Name})
 			// An owner that the user may not look up is taken to exist.
 			return found != nil || err != nil && !meta.IsNoMatchError(err), nil

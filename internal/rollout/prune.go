@@ -62,13 +62,13 @@ func (p *pass) remove(ctx context.Context, items []*item, deletes bool) {
 			}
 			continue
 		}
-		survey := p.survey(stage...)
-		p.each(stage, func(it *item) error { return p.removeOne(ctx, survey, it, deletes) })
+		lookups := p.lookups(stage...)
+		p.each(stage, func(it *item) error { return p.removeOne(ctx, lookups, it, deletes) })
 		waiting = slices.ContainsFunc(stage, func(it *item) bool { return !it.dropped })
 	}
 }
 
-func (p *pass) removeOne(ctx context.Context, survey *kinds.Survey, it *item, deletes bool) error {
+func (p *pass) removeOne(ctx context.Context, lookups *kinds.Lookups, it *item, deletes bool) error {
 	deletes = deletes && !it.record.Removal.Keep
 	if !deletes && p.deleting() {
 		// The owner mark lapses with the ForceSync.
@@ -91,7 +91,7 @@ func (p *pass) removeOne(ctx context.Context, survey *kinds.Survey, it *item, de
 		p.awaitDeletion(it, v1alpha1.ReasonPruning, tenant.SightingOf(it.live), deletedAt(it.live))
 		return nil
 	}
-	return p.deleteOwned(ctx, survey, it)
+	return p.deleteOwned(ctx, lookups, it)
 }
 
 // drop takes an item out of the status, once it has no leftovers to look after.
@@ -161,14 +161,14 @@ func (p *pass) release(ctx context.Context, it *item, why string) error {
 	return p.drop(it)
 }
 
-func (p *pass) deleteOwned(ctx context.Context, survey *kinds.Survey, it *item) error {
+func (p *pass) deleteOwned(ctx context.Context, lookups *kinds.Lookups, it *item) error {
 	table, err := ownership.Of(it.live)
 	if err != nil {
 		return err
 	}
 	// The spec's propagation is about replacements: its Orphan would leak what a pruned object runs.
 	change := &kinds.Change{
-		Survey: survey, Old: it.live, Manager: p.spec.FieldManager, Ours: table.Fields(ownership.Applier(p.spec.FieldManager)), Propagation: deletionPropagation(it.record.Removal.Propagation),
+		Lookups: lookups, Old: it.live, Manager: p.spec.FieldManager, Ours: table.Fields(ownership.Applier(p.spec.FieldManager)), Propagation: deletionPropagation(it.record.Removal.Propagation),
 	}
 	id := approvalID(it.record.UID, "delete")
 	approved := it.record.Removal.Approved || p.approved(id)

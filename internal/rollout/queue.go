@@ -56,7 +56,7 @@ func (p *pass) freeSlots(stage []*item) int {
 func (p *pass) queue(it *item) {
 	planned := it.record.Replacement
 	p.mark(it, v1alpha1.ReasonQueued, "its recreate waits for others to finish.")
-	it.memo.queued = it.member.target.Revision
+	it.cached.queued = it.member.target.Revision
 	if it.plan.Recreate != nil {
 		it.showPlanned()
 	} else {
@@ -68,7 +68,7 @@ func (p *pass) queue(it *item) {
 func (p *pass) keepQueued(items []*item) []*item {
 	slots := p.freeSlots(items)
 	return where(items, func(it *item) bool {
-		if it.memo.queued != it.member.target.Revision || it.record.Reason != v1alpha1.ReasonQueued {
+		if it.cached.queued != it.member.target.Revision || it.record.Reason != v1alpha1.ReasonQueued {
 			return true
 		}
 		if slots--; slots < 0 {

@@ -17,14 +17,14 @@ import (
 // startReplacement sends the delete of a replacement that has been committed.
 func (p *pass) startReplacement(ctx context.Context, it *item) error {
 	rehearsal := it.plan.Recreate
-	it.memo.forgetReplacement()
-	it.memo.replacement, it.memo.journal = replace.Resume(p.Client, rehearsal.Entry), it.record.Replacement.Journal
-	it.undeleted, it.memo.fight = false, fight{}
+	it.cached.forgetReplacement()
+	it.cached.replacement, it.cached.journal = replace.Resume(p.Client, rehearsal.Entry), it.record.Replacement.Journal
+	it.undeleted, it.cached.fight = false, fight{}
 
 	remains, err := rehearsal.Delete(ctx, p.Client)
 	switch {
 	case errors.Is(err, replace.ErrAlreadyGone):
-		it.memo.deleteNoted = true
+		it.cached.deleteNoted = true
 	case errors.Is(err, replace.ErrChanged), err != nil && !refusal.Transient(err):
 		it.record.Action, it.record.Replacement = v1alpha1.ActionNone, nil
 		return err
@@ -49,7 +49,7 @@ func (p *pass) startReplacement(ctx context.Context, it *item) error {
 
 // resumeReplacements comes before all other work, and goes on whatever the spec says now.
 func (p *pass) resumeReplacements(ctx context.Context) {
-	survey := p.survey()
+	lookups := p.lookups()
 	p.each(where(p.items, (*item).underWay), func(it *item) error {
 		if !it.record.InFlight() {
 			return p.retireLeftovers(ctx, it)
@@ -61,9 +61,9 @@ func (p *pass) resumeReplacements(ctx context.Context) {
 		if it.member != nil && it.member.patch == nil && !p.dryRun && !p.spec.Suspend {
 			newer = it.member.target
 		}
-		it.memo.replacement.Steer(ctx, survey, newer)
-		sighting, watched := p.Memory.Follower.Peek(it.ref())
-		if watched && !p.thorough && sighting.UID == it.record.Replacement.OldUID && sighting.Terminating {
+		it.cached.replacement.Steer(ctx, lookups, newer)
+		sighting, watched := p.Cache.Follower.Peek(it.ref())
+		if watched && !p.fullResync && sighting.UID == it.record.Replacement.OldUID && sighting.Terminating {
 			p.awaitOldUID(it, sighting)
 			return nil
 		}
@@ -79,13 +79,13 @@ func (p *pass) resumeReplacements(ctx context.Context) {
 	})
 	p.takeStoredSteps(ctx, p.items)
 	if len(p.report.Finished) > 0 {
-		p.Memory.lastCreateAt = time.Now()
+		p.Cache.lastCreateAt = time.Now()
 	}
 }
 
 func (p *pass) recoverReplacement(ctx context.Context, it *item) error {
 	id := it.record.Replacement.Journal
-	if it.memo.replacement != nil && it.memo.journal == id {
+	if it.cached.replacement != nil && it.cached.journal == id {
 		return nil
 	}
 	text, err := p.journalled(ctx, id, entryKey(it))
@@ -101,15 +101,15 @@ func (p *pass) recoverReplacement(ctx context.Context, it *item) error {
 	if err := json.Unmarshal(text, &entry); err != nil {
 		return operatorError(errors.New("its journal is damaged"))
 	}
-	it.memo.forgetReplacement()
-	it.memo.replacement, it.memo.journal = replace.Resume(p.Client, entry), id
+	it.cached.forgetReplacement()
+	it.cached.replacement, it.cached.journal = replace.Resume(p.Client, entry), id
 	return nil
 }
 
 // advance leaves the item Pending once its replacement has ended, or has to be decided afresh.
 func (p *pass) advance(ctx context.Context, it *item) error {
 	replacement := it.record.Replacement
-	if next, revision := it.memo.replacement.Next(); expires(next) && !it.storing {
+	if next, revision := it.cached.replacement.Next(); expires(next) && !it.storing {
 		live, err := p.Client.Get(ctx, it.ref())
 		switch {
 		case err != nil:
@@ -125,7 +125,7 @@ func (p *pass) advance(ctx context.Context, it *item) error {
 			return nil
 		}
 	}
-	progress, err := it.memo.replacement.Advance(ctx, replacement.Step, replacement.StartedAt.Time)
+	progress, err := it.cached.replacement.Advance(ctx, replacement.Step, replacement.StartedAt.Time)
 	it.storing = false
 	if it.launched(ctx, progress.Outcome == v1alpha1.OutcomeReplaced); err != nil {
 		return err
@@ -143,14 +143,14 @@ func (p *pass) advance(ctx context.Context, it *item) error {
 			break
 		}
 		replacement.Step = progress.Step
-		p.mark(it, v1alpha1.ReasonWaitingForDeletion, "waiting for the old Pods "+kinds.Some(progress.Pods)+" to go.")
-		p.retryIn(it.memo.trouble.pollDelay(it.record.Reason))
+		p.mark(it, v1alpha1.ReasonWaitingForDeletion, "waiting for the old Pods "+refusal.ShortList(progress.Pods)+" to go.")
+		p.retryIn(it.cached.trouble.pollDelay(it.record.Reason))
 	case v1alpha1.StepRecreating:
 		replacement.Step = progress.Step
 		p.mark(it, v1alpha1.ReasonRecreating, "the old object is gone, and the create is being tried again: "+refusal.Cause(progress.Cause, it.redactor())+".")
 	case v1alpha1.StepRestoring:
 		replacement.Step, it.storing = progress.Step, true
-		_, revision := it.memo.replacement.Next()
+		_, revision := it.cached.replacement.Next()
 		it.record.Attempt = &v1alpha1.Attempt{Revision: revision, Cause: refusal.Cause(progress.Cause, it.redactor())}
 		p.mark(it, v1alpha1.ReasonRestoring, "restoring the old definition, because the create was refused: "+it.record.Attempt.Cause+".")
 	default:
@@ -166,7 +166,7 @@ func (p *pass) advanceAndSettle(ctx context.Context, it *item) error {
 		return err
 	}
 	if it.live != nil && !it.undeleted && replace.Settled(it.member.target, it.live, it.last()) {
-		return p.settle(ctx, &kinds.Survey{Client: p.Client}, it)
+		return p.settle(ctx, &kinds.Lookups{Client: p.Client}, it)
 	}
 	p.mark(it, v1alpha1.ReasonApplying, "checking what is under its name now.")
 	return nil
@@ -178,7 +178,7 @@ func (p *pass) takeStoredSteps(ctx context.Context, items []*item) {
 		if items = where(items, func(it *item) bool { return it.storing }); len(items) == 0 {
 			return
 		}
-		err := p.Ledger.Commit(ctx, p.snapshot(), "", nil)
+		err := p.Store.Commit(ctx, p.snapshot(), "", nil)
 		p.each(items, func(it *item) error {
 			switch {
 			case err != nil:
@@ -193,8 +193,8 @@ func (p *pass) takeStoredSteps(ctx context.Context, items []*item) {
 }
 
 func (p *pass) noteDelete(it *item) {
-	if replacement := it.record.Replacement; replacement.Step == v1alpha1.StepDeleting && !it.memo.deleteNoted {
-		it.memo.deleteNoted = true
+	if replacement := it.record.Replacement; replacement.Step == v1alpha1.StepDeleting && !it.cached.deleteNoted {
+		it.cached.deleteNoted = true
 		p.note(it, v1alpha1.EventDeleted, replacement.OldUID, "deleted UID %s, because of the change to %s.", replacement.OldUID, replace.DescribeFields(replacement.Fields))
 	}
 }

@@ -28,8 +28,8 @@ type Report struct {
 	// Work is what is under way, if its State is Working.
 	Work Verdict
 
-	// Owed means that the ForceSync needs its finalizer.
-	Owed bool
+	// Unfinished means that the ForceSync needs its finalizer.
+	Unfinished bool
 	// Abandoned names what a deleted ForceSync has given up on. Its journal is to be kept.
 	Abandoned string
 	// NextBatch means that queued replacements start at once.
@@ -74,14 +74,14 @@ func (p *pass) snapshot() *Report {
 }
 
 func (p *pass) summarize() *Report {
-	for _, it := range where(p.items, func(it *item) bool { return it.memo.unlaunched }) {
+	for _, it := range where(p.items, func(it *item) bool { return it.cached.unlaunched }) {
 		it.record.Launch = nil
 	}
 	p.describeItems(&p.report)
 	queued := slices.ContainsFunc(p.items, func(it *item) bool { return it.state == Working && it.record.Reason == v1alpha1.ReasonQueued })
 	if p.report.NextBatch = queued && len(p.report.Finished) > 0; p.report.NextBatch {
 		// Letting go of the finalizer for that moment would cost two writes of the whole ForceSync.
-		p.report.Owed = true
+		p.report.Unfinished = true
 		p.retryIn(time.Millisecond)
 	}
 	if problem, conditions := p.problem, p.ForceSync.Status.Conditions; problem != nil && p.report.Sync.Reason == problem.Reason && p.report.Sync.State >= Held &&
@@ -94,7 +94,7 @@ func (p *pass) summarize() *Report {
 func (p *pass) describeItems(report *Report) {
 	items := where(p.items, func(it *item) bool { return !it.dropped })
 	report.Objects = p.records(items)
-	report.Owed = len(items) > 0 && (p.deleting() || p.takesObjectsAlong() || slices.ContainsFunc(items, (*item).owed))
+	report.Unfinished = len(items) > 0 && (p.deleting() || p.takesObjectsAlong() || slices.ContainsFunc(items, (*item).unfinished))
 
 	members := where(items, func(it *item) bool { return it.member != nil })
 	synced := where(members, func(it *item) bool { return it.state == Synced })

@@ -39,7 +39,7 @@ func (p *pass) siblingValues(ctx context.Context, it *item) (map[string]patch.Sa
 }
 
 func (p *pass) readSaved(ctx context.Context, status *v1alpha1.PatchStatus) (saved patch.Saved, err error) {
-	if status.Journal == "" || p.Ledger.Read == nil {
+	if status.Journal == "" || p.Store.Read == nil {
 		return saved, nil
 	}
 	text, err := p.journalled(ctx, status.Journal, savedKey(status.Name))

@@ -35,12 +35,12 @@ type set struct {
 }
 
 func (p *pass) loadSet(ctx context.Context) (*set, error) {
-	known := p.Memory.set
+	known := p.Cache.set
 	if known != nil && (known.generation != p.ForceSync.Generation || !p.scopesHold(known)) {
 		known = nil
 	}
-	p.Memory.set = nil
-	if known == nil || p.thorough || !p.sourcesUnchanged(known.sourceVersions) {
+	p.Cache.set = nil
+	if known == nil || p.fullResync || !p.sourcesUnchanged(known.sourceVersions) {
 		sources, err := p.readSources(ctx)
 		if err != nil {
 			return nil, err
@@ -55,10 +55,10 @@ func (p *pass) loadSet(ctx context.Context) (*set, error) {
 			}
 			known.sourceVersions = versions
 			// A manifest's annotations can change what is to be done without changing its revision.
-			p.Memory.forgetVerdicts()
+			p.Cache.forgetVerdicts()
 		}
 	}
-	p.Memory.set, p.report.SourceRevision = known, known.sourceRevision
+	p.Cache.set, p.report.SourceRevision = known, known.sourceRevision
 	return known, nil
 }
 

@@ -36,7 +36,7 @@ func (p *pass) sourceRefs() []tenant.Ref {
 // sourcesUnchanged reports whether the watches still see the versions that a set was read from.
 func (p *pass) sourcesUnchanged(versions []string) bool {
 	return slices.EqualFunc(p.sourceRefs(), versions, func(ref tenant.Ref, version string) bool {
-		sighting, watched := p.Memory.Follower.Peek(ref)
+		sighting, watched := p.Cache.Follower.Peek(ref)
 		return watched && sighting.ResourceVersion == version
 	})
 }

@@ -55,7 +55,7 @@ func (p *pass) accessAfter(earlier []*item, next place) access {
 		switch {
 		case it.state == Pending:
 			// It waits for something further back, which has set the limit already.
-		case it.state != Synced && (!it.aside || earlierWave):
+		case it.state != Synced && (!it.blocksOnlyItself || earlierWave):
 			return lookOnly
 		case it.health.Reason == "":
 		case kinds.For(it.key.kind).DefinesKinds, earlierWave && p.spec.Readiness == v1alpha1.ReadinessHealthy:
@@ -67,11 +67,11 @@ func (p *pass) accessAfter(earlier []*item, next place) access {
 
 // syncStage writes nothing until every object of the stage has passed its rehearsal.
 func (p *pass) syncStage(ctx context.Context, stage []*item, allowed access) {
-	open := where(stage, func(it *item) bool { return it.state == Pending && !p.recall(it) })
+	open := where(stage, func(it *item) bool { return it.state == Pending && !p.cachedAsSynced(it) })
 	open = p.keepQueued(open)
 	p.readTogether(ctx, open)
-	survey := p.survey(open...)
-	p.eachWidely(open, func(it *item) error { return p.examine(ctx, survey, it, allowed) })
+	lookups := p.lookups(open...)
+	p.eachWidely(open, func(it *item) error { return p.examine(ctx, lookups, it, allowed) })
 	if !slices.ContainsFunc(open, (*item).stopsStage) {
 		// These can be thousands, which a stage that is held would try again on every pass.
 		p.each(where(open, func(it *item) bool { return it.state == Pending && it.plan.Recreate != nil }), func(it *item) error {
@@ -94,18 +94,18 @@ func (p *pass) syncStage(ctx context.Context, stage []*item, allowed access) {
 
 func (it *item) stopsStage() bool {
 	unrehearsed := it.record.Reason == v1alpha1.ReasonRetrying || it.record.Reason == v1alpha1.ReasonApplying
-	return !it.aside && (it.state >= Held && it.record.Reason != v1alpha1.ReasonDeletionBlocked || it.state == Working && unrehearsed)
+	return !it.blocksOnlyItself && (it.state >= Held && it.record.Reason != v1alpha1.ReasonDeletionBlocked || it.state == Working && unrehearsed)
 }
 
-// recall takes an item as synced, without a request, if the watch has seen no change since it last was.
-func (p *pass) recall(it *item) bool {
-	seen := it.memo.seen
-	sighting, watched := p.Memory.Follower.Peek(it.ref())
+// cachedAsSynced takes an item as synced, without a request, if the watch has seen no change since it last was.
+func (p *pass) cachedAsSynced(it *item) bool {
+	seen := it.cached.seen
+	sighting, watched := p.Cache.Follower.Peek(it.ref())
 	if !watched || seen.resourceVersion == "" || seen.resourceVersion != sighting.ResourceVersion || it.record.InFlight() ||
 		seen.revision != it.member.target.Revision || seen.revision != it.record.Revision || sighting.UID != it.record.UID {
 		return false
 	}
-	p.markSynced(it, seen.health, seen.shortfall)
+	p.markSynced(it, seen.health, seen.notGrown)
 	return true
 }
 
@@ -119,7 +119,7 @@ func (p *pass) readTogether(ctx context.Context, items []*item) {
 		collections[collection] = append(collections[collection], it)
 	}
 	for collection, wanted := range collections {
-		population := p.Memory.Follower.Population(wanted[0].ref())
+		population := p.Cache.Follower.Population(wanted[0].ref())
 		if len(wanted) < listAbove || population == 0 || population > 2*len(wanted) {
 			continue
 		}

@@ -15,7 +15,7 @@ func (p *pass) carryOut(ctx context.Context, changes []*item) {
 		return
 	}
 	changes = p.commit(ctx, p.takeTurns(ctx, changes))
-	survey := p.survey()
+	lookups := p.lookups()
 	p.each(changes, func(it *item) error {
 		if err := p.confirm(); err != nil {
 			return err
@@ -24,17 +24,17 @@ func (p *pass) carryOut(ctx context.Context, changes []*item) {
 		if it.plan.Recreate != nil {
 			return p.startReplacement(ctx, it)
 		}
-		return p.writeInPlace(ctx, survey, it)
+		return p.writeInPlace(ctx, lookups, it)
 	})
 	p.takeStoredSteps(ctx, changes)
 	if slices.ContainsFunc(changes, func(it *item) bool { return it.plan.Action == v1alpha1.ActionCreate || it.plan.Recreate != nil }) {
-		p.Memory.lastCreateAt = time.Now()
+		p.Cache.lastCreateAt = time.Now()
 		// A kind that was unknown when the pass began can be watched now.
 		p.follow()
 	}
 }
 
-func (p *pass) writeInPlace(ctx context.Context, survey *kinds.Survey, it *item) error {
+func (p *pass) writeInPlace(ctx context.Context, lookups *kinds.Lookups, it *item) error {
 	plan, repair := it.plan, it.record.Revision == it.member.target.Revision
 	if plan.Write != nil {
 		live, err := plan.Write(ctx)
@@ -53,12 +53,12 @@ func (p *pass) writeInPlace(ctx context.Context, survey *kinds.Survey, it *item)
 			reason, message = v1alpha1.EventPatched, "applied"
 		}
 		if repair {
-			it.memo.fight.repaired(time.Now())
+			it.cached.fight.repaired(time.Now())
 			message += " to undo drift"
 		} else {
-			it.memo.fight = fight{}
+			it.cached.fight = fight{}
 		}
 		p.note(it, reason, it.live.GetUID(), "%s.", message)
 	}
-	return p.settle(ctx, survey, it)
+	return p.settle(ctx, lookups, it)
 }

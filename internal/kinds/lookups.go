@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -19,9 +18,9 @@ import (
 // DefaultNodePorts is the API server's default range.
 var DefaultNodePorts = utilnet.PortRange{Base: 30000, Size: 2768}
 
-// Survey reads the surroundings of objects. The objects of a stage share one, so that each list
+// Lookups reads the surroundings of objects. The objects of a stage share one, so that each list
 // is made once.
-type Survey struct {
+type Lookups struct {
 	Client    *tenant.Client
 	NodePorts utilnet.PortRange
 	// Changing are the objects that the same stage may change or delete, so that none can be relied on.
@@ -39,13 +38,13 @@ type question struct {
 	ref  tenant.Ref
 }
 
-func remember[T any](s *Survey, asked question, ask func() (T, error)) (T, error) {
+func remember[T any](s *Lookups, asked question, ask func() (T, error)) (T, error) {
 	answer, _ := s.answers.LoadOrStore(asked, sync.OnceValues(ask))
 	return answer.(func() (T, error))()
 }
 
 // listed returns a collection. Callers share the result, and must not change it.
-func listed[T any](ctx context.Context, s *Survey, apiVersion, kind, namespace string) ([]T, error) {
+func listed[T any](ctx context.Context, s *Lookups, apiVersion, kind, namespace string) ([]T, error) {
 	collection := tenant.Ref{APIVersion: apiVersion, Kind: kind, Namespace: namespace}
 	return remember(s, question{fmt.Sprintf("list %T", *new(T)), collection}, func() ([]T, error) {
 		return tenant.List[T](ctx, s.Client, collection, "")
@@ -53,7 +52,7 @@ func listed[T any](ctx context.Context, s *Survey, apiVersion, kind, namespace s
 }
 
 // Owner returns the object that an owner reference points at, or nil if that UID is gone.
-func (s *Survey) Owner(ctx context.Context, namespace string, reference metav1.OwnerReference) (*metav1.PartialObjectMetadata, error) {
+func (s *Lookups) Owner(ctx context.Context, namespace string, reference metav1.OwnerReference) (*metav1.PartialObjectMetadata, error) {
 	ref := tenant.Ref{APIVersion: reference.APIVersion, Kind: reference.Kind, Namespace: namespace, Name: reference.Name}
 	owner, err := remember(s, question{"owner", ref}, func() (*metav1.PartialObjectMetadata, error) {
 		served, err := s.Client.Served(ctx, ref)
@@ -72,17 +71,8 @@ func (s *Survey) Owner(ctx context.Context, namespace string, reference metav1.O
 }
 
 // declared returns the set's manifests of a kind.
-func (s *Survey) declared(kind schema.GroupKind, namespace string) []*unstructured.Unstructured {
+func (s *Lookups) declared(kind schema.GroupKind, namespace string) []*unstructured.Unstructured {
 	return slices.DeleteFunc(slices.Clone(s.Manifests), func(manifest *unstructured.Unstructured) bool {
 		return manifest.GetNamespace() != namespace || manifest.GroupVersionKind().GroupKind() != kind
 	})
-}
-
-// Some joins the first few of names, and counts the rest.
-func Some(names []string) string {
-	const shown = 5
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

@@ -9,35 +9,35 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-// Memory is what passes over one ForceSync remember to save requests. Nothing in it is needed for
+// Cache is what passes over one ForceSync remember to save requests. Nothing in it is needed for
 // safety: a restart loses it all.
-type Memory struct {
+type Cache struct {
 	// Follower is nil in a preview.
 	Follower *tenant.Follower
 
 	generation   int64
 	requestedAt  string
-	thoroughAt   time.Time
+	fullResyncAt time.Time
 	lastCreateAt time.Time
 
 	set     *set
 	targets []tenant.Ref
-	trouble streak
-	objects map[key]*memo
+	trouble backoff
+	objects map[key]*cached
 }
 
-type memo struct {
+type cached struct {
 	// seen is the object as it was last found in sync.
 	seen struct {
 		resourceVersion, revision string
 		health                    kinds.Health
-		shortfall                 string
+		notGrown                  string
 	}
-	trouble streak
+	trouble backoff
 	// unlaunched means that the create of the record's Launch is known not to have happened.
 	unlaunched bool
 	// vanished is how long a Job has been missing.
-	vanished streak
+	vanished backoff
 	fight    fight
 	// queued is the revision that has passed its rehearsal and waits for a slot.
 	queued string
@@ -50,50 +50,50 @@ type memo struct {
 }
 
 // begin starts a pass, and reports whether it has to read everything again.
-func (m *Memory) begin(fs *v1alpha1.ForceSync) (thorough bool) {
+func (m *Cache) begin(fs *v1alpha1.ForceSync) (fullResync bool) {
 	requestedAt := fs.Annotations[v1alpha1.AnnotationRequestedAt]
 	asked := m.generation != fs.Generation || m.requestedAt != requestedAt
-	if !asked && m.NextThoroughIn(fs) > 0 {
+	if !asked && m.NextFullResyncIn(fs) > 0 {
 		return false
 	}
-	m.generation, m.requestedAt, m.thoroughAt = fs.Generation, requestedAt, time.Now()
+	m.generation, m.requestedAt, m.fullResyncAt = fs.Generation, requestedAt, time.Now()
 	m.forgetVerdicts()
 	if asked {
-		m.trouble = streak{}
-		for _, memo := range m.objects {
-			memo.trouble, memo.fight = streak{}, fight{}
+		m.trouble = backoff{}
+		for _, cached := range m.objects {
+			cached.trouble, cached.fight = backoff{}, fight{}
 		}
 	}
 	return true
 }
 
-func (m *Memory) forgetVerdicts() {
-	for _, memo := range m.objects {
-		memo.seen.resourceVersion, memo.queued = "", ""
+func (m *Cache) forgetVerdicts() {
+	for _, cached := range m.objects {
+		cached.seen.resourceVersion, cached.queued = "", ""
 	}
 }
 
-// NextThoroughIn returns the time left of the ForceSync's interval.
-func (m *Memory) NextThoroughIn(fs *v1alpha1.ForceSync) time.Duration {
-	return time.Duration(fs.Spec.IntervalSeconds)*time.Second - time.Since(m.thoroughAt)
+// NextFullResyncIn returns the time left of the ForceSync's interval.
+func (m *Cache) NextFullResyncIn(fs *v1alpha1.ForceSync) time.Duration {
+	return time.Duration(fs.Spec.IntervalSeconds)*time.Second - time.Since(m.fullResyncAt)
 }
 
-func (m *Memory) follow(client *tenant.Client, refs []tenant.Ref) {
+func (m *Cache) follow(client *tenant.Client, refs []tenant.Ref) {
 	if m.Follower != nil {
 		m.Follower.Follow(client, refs)
 	}
 }
 
 // Stored drops the replacements that a status, now written, no longer has.
-func (m *Memory) Stored(status *v1alpha1.ForceSyncStatus) {
+func (m *Cache) Stored(status *v1alpha1.ForceSyncStatus) {
 	inFlight := map[key]bool{}
 	for i := range status.Objects {
 		inFlight[keyOf(&status.Objects[i])] = status.Objects[i].InFlight()
 	}
-	for key, memo := range m.objects {
+	for key, cached := range m.objects {
 		flying, listed := inFlight[key]
 		if !flying {
-			memo.forgetReplacement()
+			cached.forgetReplacement()
 		}
 		if !listed {
 			delete(m.objects, key)
@@ -102,36 +102,36 @@ func (m *Memory) Stored(status *v1alpha1.ForceSyncStatus) {
 }
 
 // Close ends the watches, and the creates that wait on them.
-func (m *Memory) Close() {
+func (m *Cache) Close() {
 	m.follow(nil, nil)
-	for _, memo := range m.objects {
-		memo.forgetReplacement()
+	for _, cached := range m.objects {
+		cached.forgetReplacement()
 	}
 }
 
-func (m *memo) forgetReplacement() {
+func (m *cached) forgetReplacement() {
 	if m.replacement != nil {
 		m.replacement.Stop()
 	}
 	m.replacement, m.journal, m.deleteNoted = nil, "", false
 }
 
-// streak is a run of passes that ended for the same reason. The back-off goes by its age, because
+// backoff is a run of passes that ended for the same reason. The back-off goes by its age, because
 // watches can wake any number of passes in no time.
-type streak struct {
+type backoff struct {
 	reason string
 	since  time.Time
 }
 
-func (s *streak) age(reason string) time.Duration {
+func (s *backoff) age(reason string) time.Duration {
 	if s.reason != reason {
-		*s = streak{reason, time.Now()}
+		*s = backoff{reason, time.Now()}
 	}
 	return time.Since(s.since)
 }
 
 // delay returns when to look again, or 0 if only a watch, an edit or the interval can bring news.
-func (s *streak) delay(reason string) time.Duration {
+func (s *backoff) delay(reason string) time.Duration {
 	age := s.age(reason)
 	switch reason {
 	case v1alpha1.ReasonRecreating:
@@ -147,6 +147,6 @@ func (s *streak) delay(reason string) time.Duration {
 }
 
 // pollDelay is how often an object is read when a wait has no watch to wake it.
-func (s *streak) pollDelay(reason string) time.Duration {
+func (s *backoff) pollDelay(reason string) time.Duration {
 	return min(max(s.age(reason)/10, 200*time.Millisecond), 5*time.Second)
 }

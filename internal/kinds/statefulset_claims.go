@@ -1,0 +1,100 @@
+package kinds
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/redact"
+	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/tenant"
+)
+
+// ClaimGrowth is the work on a synced StatefulSet's claims.
+type ClaimGrowth struct {
+	Lookups *Lookups
+	Object  *unstructured.Unstructured
+	Claims  v1alpha1.VolumeClaims
+	Write   tenant.Write
+
+	// Expanded names the claims that were grown.
+	Expanded []string
+	// NotGrown says which claims are smaller than their template, and why.
+	NotGrown string
+}
+
+// growClaims compares sizes on every look, so a crash or a late switch to Expand needs no record.
+func growClaims(ctx context.Context, growth *ClaimGrowth) error {
+	set, err := decode[appsv1.StatefulSet](growth.Object)
+	if err != nil || len(set.Spec.VolumeClaimTemplates) == 0 {
+		return err
+	}
+	expand := growth.Claims == v1alpha1.VolumeClaimsExpand
+	claims, err := listed[corev1.PersistentVolumeClaim](ctx, growth.Lookups, "v1", "PersistentVolumeClaim", set.Namespace)
+	if apierrors.IsForbidden(err) && !expand {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	var small []string
+	for _, claim := range claims {
+		size := templateSize(set, claim.Name)
+		if claim.DeletionTimestamp != nil || claim.Spec.Resources.Requests.Storage().Cmp(size) >= 0 {
+			continue
+		}
+		if !expand {
+			small = append(small, claim.Name)
+			continue
+		}
+		switch err := growClaim(ctx, growth, &claim, size); {
+		case err == nil:
+			growth.Expanded = append(growth.Expanded, claim.Name)
+		case refusal.Transient(err):
+			return err
+		case claim.Status.Phase != corev1.ClaimBound:
+			small = append(small, claim.Name+" (it is not bound to a volume yet)")
+		default:
+			small = append(small, fmt.Sprintf("%s (%s)", claim.Name, refusal.Cause(err, redact.For())))
+		}
+	}
+	if len(small) > 0 && expand {
+		growth.NotGrown = "these claims could not be grown: " + refusal.ShortList(small) + "."
+	} else if len(small) > 0 {
+		growth.NotGrown = "the claims " + refusal.ShortList(small) + " kept their size. Set spec.force.volumeClaims: Expand to grow them."
+	}
+	return nil
+}
+
+// templateSize returns what the claim's template asks for, or zero if the claim is not the set's.
+func templateSize(set *appsv1.StatefulSet, claim string) resource.Quantity {
+	for _, template := range set.Spec.VolumeClaimTemplates {
+		ordinal, matches := strings.CutPrefix(claim, template.Name+"-"+set.Name+"-")
+		if _, err := strconv.ParseUint(ordinal, 10, 32); matches && err == nil {
+			return *template.Spec.Resources.Requests.Storage()
+		}
+	}
+	return resource.Quantity{}
+}
+
+func growClaim(ctx context.Context, growth *ClaimGrowth, claim *corev1.PersistentVolumeClaim, size resource.Quantity) error {
+	ref := tenant.Ref{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name}
+	patch := map[string]any{
+		"metadata": map[string]any{"resourceVersion": claim.ResourceVersion},
+		"spec":     map[string]any{"resources": map[string]any{"requests": map[string]any{"storage": size.String()}}},
+	}
+	// The dry run keeps a claim that cannot grow from drawing a real write on every look.
+	err := growth.Lookups.Client.Merge(ctx, ref, patch, tenant.Write{Manager: growth.Write.Manager, DryRun: true})
+	if err == nil && !growth.Write.DryRun {
+		err = growth.Lookups.Client.Merge(ctx, ref, patch, growth.Write)
+	}
+	return err
+}
