@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/rollout"
 )
@@ -40,10 +42,20 @@ func newEventSender(api client.Client) *eventSender {
 	return &eventSender{api, make(chan *eventsv1.Event, eventBacklog)}
 }
 
-// logged logs events, so that there is a trace even where no Event can be written, and returns them for send.
-func logged(ctx context.Context, fs *v1alpha1.ForceSync, events []rollout.Event) []*eventsv1.Event {
+// logged logs a pass's Events, so that there is a trace even where none can be written, and returns
+// them for send. fs is as the pass found it.
+func logged(ctx context.Context, fs *v1alpha1.ForceSync, report *rollout.Report) []*eventsv1.Event {
+	if sync := syncVerdict(fs, report); report.Problem != nil && sync == report.Verdict() && sync.Phase >= rollout.Held &&
+		!slices.ContainsFunc(fs.Status.Conditions, func(c metav1.Condition) bool { return strings.HasPrefix(c.Message, sync.Message) }) {
+		report.Events = append(report.Events, rollout.Event{Warning: true, Refusal: true, Reason: sync.Reason, Message: sync.Message})
+	}
 	var written []*eventsv1.Event
-	for _, event := range events {
+	remedies := map[string]string{}
+	for _, event := range report.Events {
+		if _, worded := remedies[event.Reason]; !worded {
+			remedies[event.Reason] = remedy(fs, report, event.Reason, false)
+		}
+		event.Message += remedies[event.Reason]
 		ctrl.LoggerFrom(ctx).Info(event.Message, "reason", event.Reason, "object", event.Object, "uid", event.UID)
 		written = append(written, newEvent(fs, event))
 	}
@@ -97,7 +109,7 @@ func newEvent(fs *v1alpha1.ForceSync, event rollout.Event) *eventsv1.Event {
 		Type:       corev1.EventTypeNormal,
 		Reason:     event.Reason,
 		Action:     "Sync",
-		Note:       strings.ToValidUTF8(event.Message[:min(len(event.Message), maxNoteBytes)], ""),
+		Note:       redact.ClipMiddle(event.Message, maxNoteBytes),
 		Regarding: corev1.ObjectReference{
 			APIVersion: v1alpha1.GroupVersion.String(), Kind: "ForceSync", Namespace: fs.Namespace, Name: fs.Name, UID: fs.UID,
 		},

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -52,6 +53,8 @@ type Options struct {
 	NodePortRange utilnet.PortRange
 	// Clock is for windows, blockedAfterSeconds and timestamps.
 	Clock clock.PassiveClock
+	// NoCache drops after every pass what a restart would lose, to show that nothing depends on it.
+	NoCache bool
 }
 
 // NewManager returns a manager that runs the ForceSync controller. It sets the scheme and the cache itself.
@@ -84,9 +87,13 @@ func NewManager(config *rest.Config, settings ctrl.Options, options Options) (ct
 	if err != nil {
 		return nil, err
 	}
+	own, err := cluster.Direct()
+	if err != nil {
+		return nil, err
+	}
 	r := &reconciler{
 		Options: options, cache: mgr.GetCache(), api: direct, cluster: cluster,
-		journals: journal.Store{Client: direct, Namespace: options.Namespace},
+		journals: journal.Store{Client: own, Namespace: options.Namespace},
 		events:   newEventSender(direct),
 	}
 	return mgr, errors.Join(r.register(mgr), mgr.Add(r.events), mgr.Add(manager.RunnableFunc(r.sweepOrphans)))
@@ -112,7 +119,7 @@ func (r *reconciler) register(mgr ctrl.Manager) error {
 // needsReconcile leaves out the operator's own status writes.
 func needsReconcile(update event.UpdateEvent) bool {
 	old, next := update.ObjectOld, update.ObjectNew
-	lostFinalizer := slices.Contains(old.GetFinalizers(), v1alpha1.Finalizer) && !slices.Contains(next.GetFinalizers(), v1alpha1.Finalizer)
+	lostFinalizer := controllerutil.ContainsFinalizer(old, v1alpha1.Finalizer) && !controllerutil.ContainsFinalizer(next, v1alpha1.Finalizer)
 	return old.GetUID() != next.GetUID() || old.GetGeneration() != next.GetGeneration() || lostFinalizer ||
 		predicate.AnnotationChangedPredicate{}.Update(update)
 }
@@ -134,8 +141,12 @@ func (r *reconciler) usersOf(ctx context.Context, account client.Object) []ctrl.
 
 // sweepOrphans removes the journals of ForceSyncs whose finalizer somebody removed by hand.
 func (r *reconciler) sweepOrphans(ctx context.Context) error {
+	uidOf := func(ctx context.Context, name types.NamespacedName) (types.UID, error) {
+		found, err := r.lookup(ctx, name)
+		return found.UID, err
+	}
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if err := r.journals.SweepOrphans(ctx, r.WatchNamespaces); err != nil && ctx.Err() == nil {
+		if err := r.journals.SweepOrphans(ctx, r.WatchNamespaces, uidOf); err != nil && ctx.Err() == nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Could not sweep orphaned journals")
 		}
 	}, orphanSweepInterval)

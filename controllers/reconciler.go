@@ -3,7 +3,6 @@ package controllers
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -13,11 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
-	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/rollout"
+	"github.com/forcesync/forcesync/internal/source"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
@@ -41,9 +41,17 @@ type reconciler struct {
 
 // tracker is what is remembered about one ForceSync between reconciles.
 type tracker struct {
-	uid    types.UID
-	memory rollout.Cache
-	client *tenant.Client
+	uid     types.UID
+	cache   rollout.Cache
+	sources source.Loader
+	client  *tenant.Client
+
+	// generation and requestedAt are those of the last full resync, at resyncedAt.
+	generation  int64
+	requestedAt string
+	resyncedAt  time.Time
+	// answeredAt is when a deleted ForceSync last had no request fail.
+	answeredAt time.Time
 	// resourceVersion is that of the operator's last write.
 	resourceVersion string
 	// swept means that no journal is left that the status does not name.
@@ -63,38 +71,46 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	tracker := r.trackerOf(request, fs)
-	ledger := &ledger{reconciler: r, tracker: tracker, fs: fs}
-	if fs.DeletionTimestamp != nil && !ledger.hasFinalizer() {
+	if fs.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(fs, v1alpha1.Finalizer) {
 		r.forget(request.NamespacedName)
 		return ctrl.Result{}, nil
 	}
-
-	input := rollout.Input{ForceSync: fs.DeepCopy(), Store: ledger.forPass(), Cache: &tracker.memory, Clock: r.Clock, NodePorts: r.NodePortRange}
-	input.Client, input.Obstacle = r.tenantOf(ctx, fs, tracker)
-	report := rollout.Run(ctx, input)
+	store, before := &store{reconciler: r, tracker: tracker, fs: fs}, fs.DeepCopy()
+	runner := &rollout.Runner{Store: store, Clock: r.Clock, Cache: &tracker.cache, OwnerExists: r.ownerExists}
+	set := r.load(ctx, before, tracker, runner)
+	report := run(ctx, runner, before, set)
 
 	// What was done has to be recorded even if the operator is stopping: a Job that is not may run twice.
 	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	err = ledger.close(recording, report)
-	tracker.unsent = append(tracker.unsent, logged(ctx, fs, report.Events)...)
+	if fs.DeletionTimestamp != nil {
+		err = store.closeDeleted(recording, report, runner, &set.Options)
+	} else {
+		err = store.close(recording, report)
+	}
+	tracker.unsent = append(tracker.unsent, logged(ctx, before, report)...)
 	// Events would compete with the next batch of replacements, so they wait for it.
 	if !report.NextBatch || err != nil || ctx.Err() != nil {
 		r.events.send(tracker.unsent)
 		tracker.unsent = nil
 	}
-	tracker.observe(ledger.fs, report)
+	tracker.observe(store.fs, report)
+	if r.NoCache {
+		tracker.cache.Forget()
+		tracker.sources.Forget()
+	}
+	report.RetryAfter(max(tracker.nextResyncIn(fs), time.Millisecond))
+	return resultOf(report, err)
+}
+
+func resultOf(report *rollout.Report, err error) (ctrl.Result, error) {
 	switch {
-	case errors.Is(err, journal.ErrStale), apierrors.IsConflict(err), apierrors.IsNotFound(err):
+	case errors.Is(err, rollout.ErrStale), apierrors.IsConflict(err), apierrors.IsNotFound(err):
 		return ctrl.Result{RequeueAfter: 10 * time.Millisecond}, nil
 	case err != nil:
 		return ctrl.Result{}, err
 	}
-	next := max(tracker.memory.NextFullResyncIn(fs), time.Millisecond)
-	if report.RetryIn > 0 {
-		next = min(next, report.RetryIn)
-	}
-	return ctrl.Result{RequeueAfter: next}, nil
+	return ctrl.Result{RequeueAfter: report.RetryIn}, nil
 }
 
 // read returns a ForceSync that is no older than the operator's last write to it, or nil if there is none.
@@ -119,7 +135,8 @@ func (r *reconciler) trackerOf(request ctrl.Request, fs *v1alpha1.ForceSync) *tr
 	}
 	r.forget(request.NamespacedName)
 	fresh := &tracker{uid: fs.UID}
-	fresh.memory.Follower = r.watches.Follower(func() { r.wake(request) })
+	wake := func() { r.wake(request) }
+	fresh.cache.Follower, fresh.sources.Follower = r.watches.Follower(wake), r.watches.Follower(wake)
 	r.trackers.Store(request.NamespacedName, fresh)
 	return fresh
 }
@@ -127,37 +144,8 @@ func (r *reconciler) trackerOf(request ctrl.Request, fs *v1alpha1.ForceSync) *tr
 func (r *reconciler) forget(name types.NamespacedName) {
 	if known, ok := r.trackers.LoadAndDelete(name); ok {
 		r.events.send(known.(*tracker).unsent)
-		known.(*tracker).memory.Close()
+		known.(*tracker).cache.Close()
+		known.(*tracker).sources.Close()
 		known.(*tracker).forgetMetrics(name)
 	}
-}
-
-// tenantOf returns the client to act with, or the reason why there is none.
-func (r *reconciler) tenantOf(ctx context.Context, fs *v1alpha1.ForceSync, tracker *tracker) (*tenant.Client, error) {
-	if fs.Namespace == r.Namespace {
-		return nil, refusal.New(v1alpha1.ReasonDenied,
-			"%s is the operator's own namespace, where a ForceSync could read every tenant's journal. Move it to another namespace.", r.Namespace)
-	}
-	account := tenant.Account{Namespace: fs.Namespace, Name: fs.Spec.ServiceAccountName}
-	// Impersonation works for an account that does not exist, so it has to be looked up.
-	key := client.ObjectKey{Namespace: account.Namespace, Name: account.Name}
-	err := r.cache.Get(ctx, key, accountMetadata())
-	if apierrors.IsNotFound(err) {
-		// An account made together with the ForceSync may not have reached the cache.
-		err = r.api.Get(ctx, key, accountMetadata())
-	}
-	if apierrors.IsNotFound(err) {
-		return nil, refusal.New(v1alpha1.ReasonServiceAccountNotFound,
-			"%s does not exist. Create it and give it a role: kubectl create serviceaccount %[2]s -n %[3]s; "+
-				"kubectl create rolebinding %[2]s -n %[3]s --clusterrole=admin --serviceaccount=%[3]s:%[2]s", account, account.Name, account.Namespace)
-	}
-	if err != nil {
-		return nil, refusal.Retry("Could not look up %s: %v.", account, err)
-	}
-	if tracker.client == nil || tracker.client.Account != account {
-		if tracker.client, err = r.cluster.As(account); err != nil {
-			return nil, fmt.Errorf("act as %s: %w", account, err)
-		}
-	}
-	return tracker.client, nil
 }

@@ -1,8 +1,9 @@
 package controllers
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,56 +13,109 @@ import (
 )
 
 // statusFor is the one place where a report becomes a status.
-func statusFor(fs *v1alpha1.ForceSync, report *rollout.Report, now time.Time) v1alpha1.ForceSyncStatus {
+func (s *store) statusFor(report *rollout.Report) v1alpha1.ForceSyncStatus {
+	fs, state := s.fs, report.State()
 	status := v1alpha1.ForceSyncStatus{
-		ObservedGeneration:     fs.Generation,
-		LastHandledRequestedAt: report.RequestedAt,
-		SourceRevision:         report.SourceRevision,
-		Synced:                 report.Matching,
-		Objects:                report.Objects,
-		History:                slices.Clone(report.History),
-		Conditions:             conditionsFor(report),
+		ObservedGeneration: fs.Generation,
+		// A request that finds the set unreadable is answered too, or whoever waits for it would wait in vain.
+		LastHandledRequestedAt: cmp.Or(fs.Annotations[v1alpha1.AnnotationRequestedAt], fs.Status.LastHandledRequestedAt),
+		SourceRevision:         fs.Status.SourceRevision,
+		Synced:                 fmt.Sprintf("%d/%d", report.Synced, report.Members),
+		Objects:                state.Records,
+		History:                state.History,
 	}
-	for i := range status.Conditions {
-		condition := &status.Conditions[i]
-		condition.ObservedGeneration, condition.LastTransitionTime = fs.Generation, metav1.NewTime(now).Rfc3339Copy()
-		if before := meta.FindStatusCondition(fs.Status.Conditions, condition.Type); before != nil && before.Status == condition.Status {
-			condition.LastTransitionTime = before.LastTransitionTime
+	if digest, loaded := s.tracker.sources.Digest(); loaded {
+		status.SourceRevision = digest
+	}
+	if report.Problem != nil || fs.Spec.Suspend || fs.DeletionTimestamp != nil {
+		// Nothing was compared.
+		status.Synced = fmt.Sprintf("?/%d", len(report.Objects))
+	}
+	for _, condition := range conditionsFor(syncVerdict(fs, report), report) {
+		condition.ObservedGeneration, condition.LastTransitionTime = fs.Generation, metav1.NewTime(s.Clock.Now()).Rfc3339Copy()
+		condition.Message += remedy(fs, report, condition.Reason, condition.Type == v1alpha1.ConditionReady)
+		if before := meta.FindStatusCondition(fs.Status.Conditions, condition.Type); before != nil {
+			status.Conditions = append(status.Conditions, *before)
 		}
+		meta.SetStatusCondition(&status.Conditions, condition)
 	}
 	return status
 }
 
-func conditionsFor(report *rollout.Report) []metav1.Condition {
-	sync, health := report.Sync, report.Health
-	synced := condition(v1alpha1.ConditionSynced, truthOf(sync.State), sync)
+// syncVerdict says how the ForceSync as a whole stands.
+func syncVerdict(fs *v1alpha1.ForceSync, report *rollout.Report) rollout.Verdict {
+	worst, deleting := report.Worst, fs.DeletionTimestamp != nil
+	switch {
+	case worst.Phase == rollout.Refused, (deleting || fs.Spec.Suspend) && worst.Phase >= rollout.Working:
+		return worst
+	case deleting && (report.Problem == nil || report.Problem.Reason != v1alpha1.ReasonServiceAccountNotFound):
+		return rollout.Verdict{Phase: rollout.Working, Reason: v1alpha1.ReasonPruning, Message: "The ForceSync is being deleted."}
+	case fs.Spec.Suspend && !deleting:
+		return rollout.Verdict{Phase: rollout.Planned, Reason: v1alpha1.ReasonSuspended, Message: "Syncing is suspended. Set spec.suspend: false to go on."}
+	case report.Problem != nil:
+		return report.Verdict()
+	case worst.Phase >= rollout.Working:
+		return worst
+	case fs.Spec.DryRun:
+		return rollout.Verdict{Phase: rollout.Planned, Reason: v1alpha1.ReasonDryRun, Message: describePlan(report.Objects)}
+	}
+	return restingVerdict(report)
+}
+
+// restingVerdict is for a set in which no object is at work, held or refused.
+func restingVerdict(report *rollout.Report) rollout.Verdict {
+	if slices.ContainsFunc(report.Objects, func(object rollout.Object) bool { return object.Phase == rollout.Pending }) {
+		if report.Health.Phase > rollout.Synced {
+			return report.Health
+		}
+		return rollout.Verdict{Phase: rollout.Working, Reason: v1alpha1.ReasonApplying, Message: "Waiting for earlier objects to take effect."}
+	}
+	verdict := rollout.Verdict{Phase: rollout.Synced, Reason: v1alpha1.ReasonSynced, Message: "Every object matches its manifest."}
+	if at := slices.IndexFunc(report.Objects, func(o rollout.Object) bool { return o.Reason != "" && o.Reason != report.Health.Reason }); at >= 0 {
+		verdict.Message += " " + report.Objects[at].Message
+	}
+	return verdict
+}
+
+func describePlan(objects []rollout.Object) string {
+	counts := map[v1alpha1.Action]int{}
+	for _, object := range objects {
+		counts[object.Action]++
+	}
+	return fmt.Sprintf("Dry run: %d to create, %d to update, %d to recreate, %d to delete. The plan is in status.objects.",
+		counts[v1alpha1.ActionCreate], counts[v1alpha1.ActionUpdate], counts[v1alpha1.ActionRecreate], counts[v1alpha1.ActionDelete])
+}
+
+func conditionsFor(sync rollout.Verdict, report *rollout.Report) []metav1.Condition {
+	health := report.Health
+	synced := condition(v1alpha1.ConditionSynced, truthOf(sync.Phase), sync)
 
 	ready := condition(v1alpha1.ConditionReady, synced.Status, sync)
-	if sync.State == rollout.Synced {
+	if sync.Phase == rollout.Synced {
 		ready.Reason = v1alpha1.ReasonReady
-		if health.State != rollout.Synced {
-			ready = condition(v1alpha1.ConditionReady, truthOf(health.State), health)
+		if health.Phase != rollout.Synced {
+			ready = condition(v1alpha1.ConditionReady, truthOf(health.Phase), health)
 		}
 	}
 
 	conditions := []metav1.Condition{ready, synced}
 	switch {
-	case report.Work.State == rollout.Working:
+	case report.Work.Phase == rollout.Working:
 		return append(conditions, condition(v1alpha1.ConditionReconciling, metav1.ConditionTrue, report.Work))
-	case sync.State == rollout.Refused:
+	case sync.Phase == rollout.Refused:
 		return append(conditions, condition(v1alpha1.ConditionStalled, metav1.ConditionTrue, sync))
-	case sync.State == rollout.Working || sync.State == rollout.Held:
+	case sync.Phase == rollout.Working || sync.Phase == rollout.Held:
 		return append(conditions, condition(v1alpha1.ConditionReconciling, metav1.ConditionTrue, sync))
-	case health.State == rollout.Refused:
+	case health.Phase == rollout.Refused:
 		return append(conditions, condition(v1alpha1.ConditionStalled, metav1.ConditionTrue, health))
-	case health.State == rollout.Working:
+	case health.Phase == rollout.Working:
 		return append(conditions, condition(v1alpha1.ConditionReconciling, metav1.ConditionTrue, health))
 	}
 	return conditions
 }
 
-func truthOf(state rollout.State) metav1.ConditionStatus {
-	switch state {
+func truthOf(phase rollout.Phase) metav1.ConditionStatus {
+	switch phase {
 	case rollout.Synced:
 		return metav1.ConditionTrue
 	case rollout.Working:

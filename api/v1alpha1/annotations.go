@@ -43,3 +43,7 @@ const (
 
 // Finalizer holds a ForceSync while it owes something to the cluster.
 const Finalizer = Prefix + "finalizer"
+
+// CommandLineManager is the field manager under which people's approvals and requests are written.
+// Flux would revert those of a manager whose name starts with kubectl.
+const CommandLineManager = "forcesync-cli"

@@ -81,6 +81,10 @@ type ObjectStatus struct {
 	// of such a field from a new answer of a webhook. Never set for a Secret, or what was read from one.
 	// +optional
 	Admitted string `json:"admitted,omitempty"`
+	// A hash of the values that the annotation forcesync.dev/recreate-on named when the manifest was
+	// last synced. It tells whether they have changed once a Job is gone.
+	// +optional
+	RecreateOn string `json:"recreateOn,omitempty"`
 	// The last thing done; in a dry run, or while a delete is held, the plan.
 	// +optional
 	Action Action `json:"action,omitempty"`
@@ -141,6 +145,9 @@ type Replacement struct {
 	// When the replacement began.
 	// +optional
 	StartedAt *metav1.Time `json:"startedAt,omitempty"`
+	// When the create was first refused. The old definition is restored 2 seconds later, or 30 for a quota.
+	// +optional
+	RefusedAt *metav1.MicroTime `json:"refusedAt,omitempty"`
 	// The journal that holds the old and the new object.
 	// +optional
 	Journal string `json:"journal,omitempty"`

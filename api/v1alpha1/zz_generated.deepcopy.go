@@ -5,7 +5,7 @@
 package v1alpha1
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1"
+	v1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -394,6 +394,10 @@ func (in *Replacement) DeepCopyInto(out *Replacement) {
 	}
 	if in.StartedAt != nil {
 		in, out := &in.StartedAt, &out.StartedAt
+		*out = (*in).DeepCopy()
+	}
+	if in.RefusedAt != nil {
+		in, out := &in.RefusedAt, &out.RefusedAt
 		*out = (*in).DeepCopy()
 	}
 }

@@ -15,12 +15,12 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/tenant"
 )
 
 const (
@@ -28,6 +28,7 @@ const (
 	MaxBytes   = 16 << 20
 	chunkBytes = 768 << 10
 
+	fieldManager  = "forcesync"
 	formatVersion = "1"
 	secretType    = v1alpha1.Prefix + "journal"
 	dataKey       = "journal.json.gz"
@@ -57,15 +58,23 @@ type Batch map[string]json.RawMessage
 // NewID names a batch.
 func NewID() string { return rand.String(10) }
 
-// Store reads and writes journals. Its client must not be cached.
+// Store reads and writes the journals in a namespace.
 type Store struct {
-	Client    client.Client
+	Client    *tenant.Client
 	Namespace string
+}
+
+// Owner is the object whose status names the batches, as it was last read or written.
+type Owner struct {
+	types.NamespacedName
+	UID             types.UID
+	ResourceVersion string
+	Records         []v1alpha1.ObjectStatus
 }
 
 // Write saves a batch for owner, whose next status write must be conditional on the
 // resourceVersion that it has now.
-func (s Store) Write(ctx context.Context, owner *v1alpha1.ForceSync, id string, batch Batch) error {
+func (s Store) Write(ctx context.Context, owner Owner, id string, batch Batch) error {
 	var packed bytes.Buffer
 	zip, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
 	if err := errors.Join(json.NewEncoder(zip).Encode(batch), zip.Close()); err != nil {
@@ -81,6 +90,7 @@ func (s Store) Write(ctx context.Context, owner *v1alpha1.ForceSync, id string, 
 	chunks := slices.Collect(slices.Chunk(packed.Bytes(), chunkBytes))
 	for i, chunk := range chunks {
 		secret := &corev1.Secret{
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 			ObjectMeta: metav1.ObjectMeta{
 				Namespace: s.Namespace,
 				Name:      chunkName(owner, id, i),
@@ -97,7 +107,7 @@ func (s Store) Write(ctx context.Context, owner *v1alpha1.ForceSync, id string, 
 			Immutable: new(true),
 			Data:      map[string][]byte{dataKey: chunk},
 		}
-		if err := s.Client.Create(ctx, secret); err != nil {
+		if err := tenant.Insert(ctx, s.Client, s.secret(""), secret, tenant.Write{Manager: fieldManager}); err != nil {
 			return fmt.Errorf("write the journal: %w", err)
 		}
 	}
@@ -105,16 +115,15 @@ func (s Store) Write(ctx context.Context, owner *v1alpha1.ForceSync, id string, 
 }
 
 // Read returns a batch of owner.
-func (s Store) Read(ctx context.Context, owner *v1alpha1.ForceSync, id string) (Batch, error) {
+func (s Store) Read(ctx context.Context, owner Owner, id string) (Batch, error) {
 	var packed bytes.Buffer
 	for i, chunks := 0, 1; i < chunks; i++ {
-		var secret corev1.Secret
-		err := s.Client.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: chunkName(owner, id, i)}, &secret)
-		if apierrors.IsNotFound(err) {
-			return nil, ErrLost
-		}
+		secret, err := tenant.Read[corev1.Secret](ctx, s.Client, s.secret(chunkName(owner, id, i)))
 		if err != nil {
 			return nil, fmt.Errorf("read the journal: %w", err)
+		}
+		if secret == nil {
+			return nil, ErrLost
 		}
 		if version := secret.Annotations[annotationVersion]; version != formatVersion {
 			return nil, fmt.Errorf("journal %s has format %q, which needs a newer operator", secret.Name, version)
@@ -135,10 +144,10 @@ func (s Store) Read(ctx context.Context, owner *v1alpha1.ForceSync, id string) (
 	return batch, nil
 }
 
-// Named returns the batches that a status needs.
-func Named(status *v1alpha1.ForceSyncStatus) map[string]bool {
+// Named returns the batches that records need.
+func Named(records []v1alpha1.ObjectStatus) map[string]bool {
 	ids := map[string]bool{}
-	for _, object := range status.Objects {
+	for _, object := range records {
 		if object.Replacement != nil {
 			ids[object.Replacement.Journal] = true
 		}
@@ -150,12 +159,12 @@ func Named(status *v1alpha1.ForceSyncStatus) map[string]bool {
 	return ids
 }
 
-func (s Store) usedBytes(ctx context.Context, owner *v1alpha1.ForceSync) (int, error) {
-	needed := Named(&owner.Status)
+func (s Store) usedBytes(ctx context.Context, owner Owner) (int, error) {
+	needed := Named(owner.Records)
 	if len(needed) == 0 {
 		return 0, nil
 	}
-	chunks, err := s.list(ctx, client.MatchingLabels{labelOf: string(owner.UID)})
+	chunks, err := s.list(ctx, labelOf+"="+string(owner.UID))
 	used := 0
 	for _, chunk := range chunks {
 		if size, _ := strconv.Atoi(chunk.Annotations[annotationBytes]); needed[chunk.Labels[labelBatch]] {
@@ -165,15 +174,18 @@ func (s Store) usedBytes(ctx context.Context, owner *v1alpha1.ForceSync) (int, e
 	return used, err
 }
 
-func (s Store) list(ctx context.Context, selector client.ListOption) ([]metav1.PartialObjectMetadata, error) {
-	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
-	if err := s.Client.List(ctx, &list, client.InNamespace(s.Namespace), selector); err != nil {
+func (s Store) list(ctx context.Context, selector string) ([]metav1.PartialObjectMetadata, error) {
+	chunks, err := tenant.List[metav1.PartialObjectMetadata](ctx, s.Client, s.secret(""), selector)
+	if err != nil {
 		return nil, fmt.Errorf("list journals: %w", err)
 	}
-	return list.Items, nil
+	return chunks, nil
 }
 
-func chunkName(owner *v1alpha1.ForceSync, id string, index int) string {
+func (s Store) secret(name string) tenant.Ref {
+	return tenant.Ref{APIVersion: "v1", Kind: "Secret", Namespace: s.Namespace, Name: name}
+}
+
+func chunkName(owner Owner, id string, index int) string {
 	return fmt.Sprintf("journal-%s-%s-%d", owner.UID, id, index)
 }

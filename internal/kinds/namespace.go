@@ -24,8 +24,8 @@ var notableKinds = []tenant.Ref{
 
 func checkNamespace(ctx context.Context, change *Change) error {
 	client := change.Lookups.Client
-	if change.Old.GetName() == client.Account.Namespace {
-		return refusal.New(v1alpha1.ReasonLockOut, "the namespace holds %s, which is needed to finish. Manage it from a ForceSync in another namespace.", client.Account)
+	if change.Old.GetName() == client.Actor.Account.Namespace {
+		return refusal.New(v1alpha1.ReasonLockOut, "the namespace holds %s, which is needed to finish. Manage it from a ForceSync in another namespace.", client.Actor.Account)
 	}
 	var contents []string
 	for _, collection := range notableKinds {

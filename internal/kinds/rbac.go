@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -47,7 +48,7 @@ type grants struct {
 // checkLockOut refuses a delete that would take away the rights to create the object again. The
 // rehearsal cannot see that, because it runs while the old object is there.
 func checkLockOut(ctx context.Context, change *Change) error {
-	account := change.Lookups.Client.Account
+	account := change.Lookups.Client.Actor
 	if strings.HasSuffix(change.Old.GetKind(), "Binding") {
 		if binding, err := decode[rbacv1.RoleBinding](change.Old); err != nil || !binds(binding, account) {
 			return err
@@ -72,16 +73,16 @@ func checkLockOut(ctx context.Context, change *Change) error {
 		"it gives %s the rights that are needed to finish. Grant them through another binding first, or manage this object from a ForceSync with another account.", account)
 }
 
-func binds(binding *rbacv1.RoleBinding, account tenant.Account) bool {
-	groups := []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + account.Namespace}
-	return account != tenant.Account{} && slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool {
+// binds is false for a member of system:masters, who needs no binding.
+func binds(binding *rbacv1.RoleBinding, actor tenant.Actor) bool {
+	return actor.User != "" && !slices.Contains(actor.Groups, "system:masters") && slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool {
 		switch subject.Kind {
 		case rbacv1.ServiceAccountKind:
-			return subject.Name == account.Name && (subject.Namespace == account.Namespace || subject.Namespace == "" && binding.Namespace == account.Namespace)
+			return actor.Account == tenant.Account{Namespace: cmp.Or(subject.Namespace, binding.Namespace), Name: subject.Name}
 		case rbacv1.UserKind:
-			return subject.Name == account.User()
+			return subject.Name == actor.User
 		}
-		return slices.Contains(groups, subject.Name)
+		return slices.Contains(actor.Groups, subject.Name)
 	})
 }
 
@@ -101,7 +102,7 @@ func remainingGrants(ctx context.Context, change *Change) (grants, error) {
 		}
 		for _, binding := range bindings {
 			switch {
-			case binding.UID == change.Old.GetUID() || !binds(&binding, change.Lookups.Client.Account):
+			case binding.UID == change.Old.GetUID() || !binds(&binding, change.Lookups.Client.Actor):
 			case binding.RoleRef.Kind == old.Kind && binding.RoleRef.Name == old.Name:
 				found.lost = append(found.lost, binding.Name)
 			case change.Lookups.Changing[tenant.Ref{APIVersion: rbacVersion, Kind: kind, Namespace: namespace, Name: binding.Name}] || binding.DeletionTimestamp != nil:

@@ -14,7 +14,7 @@ func init() {
 }
 
 func checkServiceAccount(_ context.Context, change *Change) error {
-	if change.Lookups.Client.Account == (tenant.Account{Namespace: change.Old.GetNamespace(), Name: change.Old.GetName()}) {
+	if change.Lookups.Client.Actor.Account == (tenant.Account{Namespace: change.Old.GetNamespace(), Name: change.Old.GetName()}) {
 		return refusal.New(v1alpha1.ReasonLockOut, "this is the account that the ForceSync acts as, and it is needed to finish. Manage it from a ForceSync with another serviceAccountName.")
 	}
 	if change.New != nil {

@@ -1,6 +1,9 @@
 package kinds
 
-import "k8s.io/apimachinery/pkg/runtime/schema"
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
 
 // stages lists, in order, the kinds that others depend on. The nil stage stands for all the rest.
 var stages = [][]string{
@@ -46,4 +49,9 @@ func Stage(kind schema.GroupKind) int {
 		return stage
 	}
 	return defaultStage
+}
+
+// GoesFirst reports whether the rehearsal of other objects can depend on one of this kind.
+func GoesFirst(kind schema.GroupKind) bool {
+	return Stage(kind) < 2 || kind.Group == rbacv1.GroupName
 }

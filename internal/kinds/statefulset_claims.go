@@ -23,7 +23,7 @@ type ClaimGrowth struct {
 	Lookups *Lookups
 	Object  *unstructured.Unstructured
 	Claims  v1alpha1.VolumeClaims
-	Write   tenant.Write
+	Manager string
 
 	// Expanded names the claims that were grown.
 	Expanded []string
@@ -92,9 +92,9 @@ func growClaim(ctx context.Context, growth *ClaimGrowth, claim *corev1.Persisten
 		"spec":     map[string]any{"resources": map[string]any{"requests": map[string]any{"storage": size.String()}}},
 	}
 	// The dry run keeps a claim that cannot grow from drawing a real write on every look.
-	err := growth.Lookups.Client.Merge(ctx, ref, patch, tenant.Write{Manager: growth.Write.Manager, DryRun: true})
-	if err == nil && !growth.Write.DryRun {
-		err = growth.Lookups.Client.Merge(ctx, ref, patch, growth.Write)
+	err := growth.Lookups.Client.Merge(ctx, ref, patch, tenant.Write{Manager: growth.Manager, DryRun: true})
+	if err == nil {
+		err = growth.Lookups.Client.Merge(ctx, ref, patch, tenant.Write{Manager: growth.Manager})
 	}
 	return err
 }

@@ -39,8 +39,17 @@ func SameContent(a, b string) bool {
 	return strings.Count(content, "-") == 2 && strings.HasPrefix(b, content)
 }
 
-// CurrentVersion reports whether a revision can be compared with those that Revision returns.
-func CurrentVersion(revision string) bool { return strings.HasPrefix(revision, revisionPrefix) }
+// HashAt hashes what pointers select in a manifest, as <pointers>-<values>. It is empty without pointers.
+func HashAt(u *unstructured.Unstructured, pointers []Pointer) string {
+	if len(pointers) == 0 {
+		return ""
+	}
+	places, values := map[string]any{}, map[string]any{}
+	for _, pointer := range pointers {
+		places[pointer.String()], values[pointer.String()] = true, pointer.Values(u.Object)
+	}
+	return hash(places)[:4] + "-" + hash(values)[:12]
+}
 
 // Digest returns the SHA-256 of the values joined, as sha256:<hex>.
 func Digest(values ...[]byte) string {

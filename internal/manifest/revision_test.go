@@ -24,9 +24,6 @@ func TestRevisionTellsContentFromMetadata(t *testing.T) {
 	g.Expect(SameContent(base, revisionOf(t, configMap+"data: {a: b}"))).To(BeFalse())
 	g.Expect(SameContent("", base)).To(BeFalse())
 	g.Expect(SameContent(base, "")).To(BeFalse())
-
-	g.Expect(CurrentVersion(base)).To(BeTrue())
-	g.Expect(CurrentVersion("v10-a-b")).To(BeFalse())
 }
 
 func TestDigestIsThatOfSHA256Sum(t *testing.T) {

@@ -45,7 +45,11 @@ func (c *change) plan(ctx context.Context, last replace.Record) (replace.Plan, e
 	if rejection != nil {
 		replace.Borrow(patched, c.live, unedited)
 	}
-	return c.planOverwrite(ctx, patched, edited.Union(dropped))
+	plan, err := c.planOverwrite(ctx, patched, edited.Union(dropped), last.Undrifted(c.live, c.table.Fields(ownership.Applier(c.manager))))
+	if plan.Action == v1alpha1.ActionNone && c.changesUnforeseeably(c.saved, dropped) {
+		plan.Action = v1alpha1.ActionUpdate
+	}
+	return plan, err
 }
 
 func (c *change) planApply(rehearsed tenant.Reply) (replace.Plan, error) {
@@ -67,7 +71,7 @@ func (c *change) planApply(rehearsed tenant.Reply) (replace.Plan, error) {
 }
 
 // planOverwrite makes the target equal to patched: in place if at all possible, else by a recreate.
-func (c *change) planOverwrite(ctx context.Context, patched *unstructured.Unstructured, edited *fieldpath.Set) (replace.Plan, error) {
+func (c *change) planOverwrite(ctx context.Context, patched *unstructured.Unstructured, edited, undrifted *fieldpath.Set) (replace.Plan, error) {
 	client := c.lookups.Client
 	body, err := replace.Definition(patched)
 	if err != nil {
@@ -77,7 +81,7 @@ func (c *change) planOverwrite(ctx context.Context, patched *unstructured.Unstru
 		carry(c.live, body)
 	}
 	overwrite := &replace.Overwrite{
-		Client: client, Live: c.live, Desired: patched, Writer: c.manager, Edited: edited,
+		Client: client, Live: c.live, Desired: patched, Writer: c.manager, Edited: edited, Undrifted: undrifted,
 		Twin: &replace.Twin{Client: client, Live: c.live, Body: body, Manager: c.manager},
 	}
 	witness, err := overwrite.Rehearse(ctx)

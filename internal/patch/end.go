@@ -34,6 +34,9 @@ func PlanEnd(ctx context.Context, client *tenant.Client, live *unstructured.Unst
 	}
 	var undos []undo
 	if ending.Mode == v1alpha1.PatchRestore || ending.Mode == v1alpha1.PatchUnpatch {
+		if f.changesUnforeseeably(ending.Saved, f.held) {
+			return replace.Plan{Action: v1alpha1.ActionUpdate}, nil, nil
+		}
 		undos = f.undos(ending.Saved, f.held, ending.Mode)
 	}
 	possible, err := replace.LargestAccepted(undos, func(undos []undo) (bool, error) {

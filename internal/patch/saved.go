@@ -20,6 +20,8 @@ type Saved struct {
 	Fields map[string]Earlier `json:"fields,omitempty"`
 	// Implied are the fields that the server added because of the patch, as FieldsV1.
 	Implied json.RawMessage `json:"implied,omitempty"`
+	// Unreadable means that the values are in a journal which a plan made outside the operator cannot read.
+	Unreadable bool `json:"-"`
 }
 
 // Earlier is one field as it was before the patch.

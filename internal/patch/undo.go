@@ -60,6 +60,11 @@ func (f footprint) undos(saved Saved, paths *fieldpath.Set, ending v1alpha1.Patc
 	return undos
 }
 
+// changesUnforeseeably reports whether withdrawing paths would bring back values that cannot be read.
+func (f footprint) changesUnforeseeably(saved Saved, paths *fieldpath.Set) bool {
+	return saved.Unreadable && !paths.Leaves().Difference(f.others).Empty()
+}
+
 // addedPart returns what to remove for an added path. An added list item goes whole, unless the
 // patch still has it; if somebody else has built on it, it stays whole.
 func (f footprint) addedPart(path fieldpath.Path, addedAt int, staying *fieldpath.Set) ([]fieldpath.Path, bool) {

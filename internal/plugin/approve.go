@@ -13,7 +13,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
-	"github.com/forcesync/forcesync/internal/rollout"
+	"github.com/forcesync/forcesync/internal/policy"
 )
 
 // maxApprovals keeps the annotation from growing for ever. The oldest IDs go first.
@@ -176,9 +176,7 @@ func describeApproval(out *terminal, object v1alpha1.ObjectStatus) {
 	if object.Message == "" {
 		out.line(plain, "  The status has no room to say what is lost. kubectl forcesync plan shows it.")
 	} else {
-		// The message ends with how to approve without the plugin.
-		loss, _, _ := strings.Cut(strings.TrimPrefix(object.Message, object.String()+": "), rollout.ApprovalHint)
-		out.line(plain, "  %s", loss)
+		out.line(plain, "  %s", strings.TrimPrefix(object.Message, object.String()+": "))
 	}
 }
 
@@ -198,7 +196,7 @@ func (p *plugin) confirm() error {
 // withApprovals adds the objects' IDs to the annotation's. The earlier ones stay, because the
 // operator may not have acted on them yet.
 func withApprovals(annotation string, objects []v1alpha1.ObjectStatus) string {
-	ids := rollout.ApprovalIDs(annotation)
+	ids := policy.ApprovalIDs(annotation)
 	for _, object := range objects {
 		ids = append(slices.DeleteFunc(ids, func(id string) bool { return id == object.ApprovalID }), object.ApprovalID)
 	}

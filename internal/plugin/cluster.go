@@ -15,10 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/tenant"
 )
-
-// fieldManager must not start with kubectl: Flux reverts what such managers write.
-const fieldManager = "forcesync-cli"
 
 var forceSyncKind = v1alpha1.GroupVersion.WithKind("ForceSync")
 
@@ -49,6 +47,15 @@ func (p *plugin) connect() (*cluster, error) {
 	return &cluster{WithWatch: connected, config: config, namespace: namespace}, err
 }
 
+// user returns a client for targets, with the user's own rights.
+func (c *cluster) user() (*tenant.Client, error) {
+	connected, err := tenant.Connect(c.config)
+	if err != nil {
+		return nil, err
+	}
+	return connected.Direct()
+}
+
 func (c *cluster) forceSync(ctx context.Context, name string) (*v1alpha1.ForceSync, error) {
 	sync := &v1alpha1.ForceSync{}
 	err := c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: name}, sync)
@@ -76,7 +83,7 @@ func (c *cluster) annotate(ctx context.Context, name, key string, value func(*v1
 		}
 		patch := client.MergeFromWithOptions(sync.DeepCopy(), client.MergeFromWithOptimisticLock{})
 		metav1.SetMetaDataAnnotation(&sync.ObjectMeta, key, text)
-		return c.Patch(ctx, sync, patch, client.FieldOwner(fieldManager))
+		return c.Patch(ctx, sync, patch, client.FieldOwner(v1alpha1.CommandLineManager))
 	})
 	return sync, err
 }

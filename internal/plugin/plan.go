@@ -9,17 +9,16 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	strictjson "sigs.k8s.io/json"
+	"k8s.io/utils/clock"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/rollout"
+	"github.com/forcesync/forcesync/internal/source"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
@@ -62,28 +61,22 @@ func (p *plugin) plan(ctx context.Context, options planOptions) error {
 	if err != nil {
 		return err
 	}
-	user, err := tenant.Direct(c.config)
+	user, err := c.user()
 	if err != nil {
 		return err
 	}
-	if err := checkDistinct(objects, c.namespace); err != nil {
-		return err
-	}
-	requests, err := p.requests(ctx, c, objects, options.spec)
+	requests, err := p.requests(ctx, user, c.namespace, objects, options.spec)
 	if err != nil {
 		return err
 	}
 	result := report{Objects: []plannedObject{}}
 	for _, request := range requests {
-		request.NodePorts = options.nodePorts
-		changes, err := rollout.Preview(ctx, user, request)
-		if err != nil && request.ForceSync.Name != "" {
-			return fmt.Errorf("ForceSync %s: %s", request.ForceSync.Name, refusal.WithoutPromise(err.Error()))
-		} else if err != nil {
-			return errors.New(refusal.WithoutPromise(err.Error()))
+		changes, err := request.plan(ctx, user, options.nodePorts)
+		if err != nil {
+			return err
 		}
 		for _, change := range changes {
-			if err := result.add(request.ForceSync, change, options.diff); err != nil {
+			if err := result.add(ctx, user, request.sync, change, options.diff); err != nil {
 				return err
 			}
 		}
@@ -96,76 +89,75 @@ func (p *plugin) plan(ctx context.Context, options planOptions) error {
 	return nil
 }
 
+// request is one set to plan.
+type request struct {
+	// sync has no name for plain manifests, which are then in objects.
+	sync    *v1alpha1.ForceSync
+	objects []manifest.Object
+	// sources stand in for those in the cluster.
+	sources []*unstructured.Unstructured
+}
+
 // requests makes one request of the plain manifests and one of each ForceSync. A ConfigMap or Secret
 // that a ForceSync reads is its source and no plain manifest: a diff would show its text unmasked.
-func (p *plugin) requests(ctx context.Context, c *cluster, objects []manifest.Object, plainSpec v1alpha1.ForceSyncSpec) ([]rollout.Request, error) {
-	var requests []rollout.Request
+func (p *plugin) requests(ctx context.Context, user *tenant.Client, namespace string, objects []manifest.Object, plainSpec v1alpha1.ForceSyncSpec) ([]request, error) {
+	var requests []request
 	plain := slices.DeleteFunc(slices.Clone(objects), isForceSync)
 	for _, object := range objects {
 		if !isForceSync(object) {
 			continue
 		}
-		sync, err := p.asApplied(ctx, c, object)
+		object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
+		sync, err := p.asApplied(ctx, user, object)
 		if err != nil {
-			return nil, fmt.Errorf("%s: ForceSync %s: %s", object.Origin, object.GetName(), redact.For(object.Unstructured).Error(err))
+			return nil, fmt.Errorf("%s: ForceSync %s: %s", object.Origin, object.GetName(), refusal.Cause(err, redact.For(object.Unstructured)))
 		}
 		isSource := func(candidate manifest.Object) bool {
-			return candidate.GetAPIVersion() == "v1" && cmp.Or(candidate.GetNamespace(), c.namespace) == sync.Namespace &&
+			return candidate.GetAPIVersion() == "v1" && cmp.Or(candidate.GetNamespace(), namespace) == sync.Namespace &&
 				slices.ContainsFunc(sync.Spec.ManifestsFrom, func(source v1alpha1.Source) bool {
 					return source.Kind == candidate.GetKind() && source.Name == candidate.GetName()
 				})
 		}
-		request := rollout.Request{ForceSync: sync}
+		next := request{sync: sync}
 		for _, candidate := range objects {
 			if isSource(candidate) {
-				request.Sources = append(request.Sources, candidate.Unstructured)
+				next.sources = append(next.sources, candidate.Unstructured)
 			}
 		}
-		requests, plain = append(requests, request), slices.DeleteFunc(plain, isSource)
+		requests, plain = append(requests, next), slices.DeleteFunc(plain, isSource)
 	}
 	if len(plain) > 0 {
 		unnamed := &v1alpha1.ForceSync{Spec: plainSpec}
-		unnamed.Namespace = c.namespace
-		requests = slices.Insert(requests, 0, rollout.Request{ForceSync: unnamed, Objects: plain})
+		unnamed.Namespace = namespace
+		requests = slices.Insert(requests, 0, request{sync: unnamed, objects: plain})
 	}
 	return requests, nil
 }
 
 func isForceSync(object manifest.Object) bool { return object.GroupVersionKind() == forceSyncKind }
 
-// asApplied returns the ForceSync with the status and the approvals that it has in the cluster. Only
-// the status knows which Jobs have run and what there is to prune.
-func (p *plugin) asApplied(ctx context.Context, c *cluster, object manifest.Object) (*v1alpha1.ForceSync, error) {
-	object.SetNamespace(cmp.Or(object.GetNamespace(), c.namespace))
-	sync, err := decodeForceSync(object)
-	if err != nil {
+// plan runs the operator's own dry run, with the user's rights.
+func (r request) plan(ctx context.Context, user *tenant.Client, nodePorts utilnet.PortRange) (_ []rollout.Change, err error) {
+	client, prefix := *user, ""
+	if r.sync.Name != "" {
+		// It is the ForceSync's account that must not lock itself out.
+		prefix = "ForceSync " + r.sync.Name + ": "
+		client.Actor = tenant.Account{Namespace: r.sync.Namespace, Name: cmp.Or(r.sync.Spec.ServiceAccountName, "forcesync")}.Actor()
+	} else if client.Actor, err = user.WhoAmI(ctx); err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
-	// The CRD's rules are checked before the name is found to be taken.
-	switch err := c.Create(ctx, object.DeepCopy(), client.DryRunAll); {
-	case meta.IsNoMatchError(err):
-		p.notes.line(yellow, "note: this cluster has no ForceSync API, so the settings of %s were not validated", sync.Name)
-		return sync, nil
-	case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
-		p.notes.line(yellow, "note: the settings of %s were not validated: %s", sync.Name, redact.For(object.Unstructured).Error(err))
-	case client.IgnoreAlreadyExists(err) != nil:
-		return nil, err
+	set, state := (&source.Loader{StandIns: r.sources}).Load(ctx, &client, r.sync, true), source.State(r.sync)
+	if set.Options.NodePorts = cmp.Or(nodePorts, set.Options.NodePorts); set.Manifests != nil {
+		set.Manifests.Objects = append(set.Manifests.Objects, r.objects...)
 	}
-	live := &v1alpha1.ForceSync{}
-	if err := c.Get(ctx, client.ObjectKeyFromObject(sync), live); err != nil {
-		return sync, client.IgnoreNotFound(err)
+	for i := range state.Records {
+		// The journal is the operator's, so work under way is left to it.
+		state.Records[i].Replacement, state.Records[i].Leftovers = nil, nil
 	}
-	sync.UID, sync.Status = live.UID, live.Status
-	sync.Annotations = labels.Merge(live.Annotations, sync.Annotations)
-	return sync, nil
-}
-
-func decodeForceSync(object manifest.Object) (*v1alpha1.ForceSync, error) {
-	text, err := object.MarshalJSON()
-	if err != nil {
-		return nil, err
+	runner := &rollout.Runner{Client: &client, Clock: clock.RealClock{}, Cache: &rollout.Cache{}, OwnerExists: ownerExists(user)}
+	report := runner.Plan(ctx, set, state)
+	if report.Problem != nil {
+		return nil, errors.New(prefix + report.Problem.Message)
 	}
-	sync := &v1alpha1.ForceSync{}
-	unknownFields, err := strictjson.UnmarshalStrict(text, sync)
-	return sync, cmp.Or(err, errors.Join(unknownFields...))
+	return report.Changes, nil
 }

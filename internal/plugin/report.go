@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,9 +13,11 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/redact"
-	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/rollout"
+	"github.com/forcesync/forcesync/internal/tenant"
 )
 
 // maxDiffLine keeps a line of base64 from filling the screen.
@@ -79,8 +82,8 @@ func (s *summary) exitCode() int {
 	return ExitOK
 }
 
-func (r *report) add(sync *v1alpha1.ForceSync, change rollout.Change, withDiff bool) (err error) {
-	object := plannedObject{ObjectReference: change.ObjectReference, Action: cmp.Or(change.Action, v1alpha1.ActionNone), Message: refusal.WithoutPromise(change.Message)}
+func (r *report) add(ctx context.Context, user *tenant.Client, sync *v1alpha1.ForceSync, change rollout.Change, withDiff bool) (err error) {
+	object := plannedObject{ObjectReference: change.ObjectReference, Action: cmp.Or(change.Action, v1alpha1.ActionNone), Message: change.Message}
 	if sync.Name != "" {
 		object.ForceSync, object.ApprovalID = sync.Namespace+"/"+sync.Name, change.ApprovalID
 	}
@@ -98,13 +101,27 @@ func (r *report) add(sync *v1alpha1.ForceSync, change rollout.Change, withDiff b
 		// A hold, or a failure to find out, must not pass a check either.
 		object.Action, object.Reason = v1alpha1.ActionRefuse, change.Reason
 	}
-	isKnown := change.After != nil || object.Action == v1alpha1.ActionDelete
+	isKnown := change.Plan.Result != nil || object.Action == v1alpha1.ActionDelete
 	if withDiff && isKnown && object.Action != v1alpha1.ActionNone && object.Action != v1alpha1.ActionRefuse {
-		object.Diff, err = maskedDiff(change.Before.DeepCopy(), change.After.DeepCopy())
+		after := change.Plan.Result
+		if change.Plan.Recreate != nil {
+			after = replace.WithDefaults(ctx, user, change.Plan.Recreate)
+		}
+		object.Diff, err = maskedDiff(written(change.Live), written(after))
 	}
 	r.Objects = append(r.Objects, object)
 	r.Summary.count(object.Action)
 	return err
+}
+
+// written returns a copy of what users write of an object, which may be nil.
+func written(object *unstructured.Unstructured) *unstructured.Unstructured {
+	if object == nil {
+		return nil
+	}
+	object = replace.Content(object)
+	manifest.StripServerFields(object)
+	return object
 }
 
 func maskedDiff(before, after *unstructured.Unstructured) (string, error) {

@@ -71,8 +71,9 @@ func TestServerTextCannotSteerTheTerminal(t *testing.T) {
 
 func TestApprovalsAreAddedOnceAndTheOldestGo(t *testing.T) {
 	g := NewWithT(t)
-	approved := []v1alpha1.ObjectStatus{{ApprovalID: "a"}, {ApprovalID: "c"}}
-	g.Expect(withApprovals("a, b", approved)).To(Equal("b,a,c"))
-	full := strings.Split(withApprovals("oldest,"+strings.Repeat("x,", maxApprovals-2), approved), ",")
-	g.Expect(full).To(And(HaveLen(maxApprovals), ContainElements("a", "c"), Not(ContainElement("oldest"))))
+	id := func(digit string) string { return strings.Repeat(digit, 12) }
+	approved := []v1alpha1.ObjectStatus{{ApprovalID: id("a")}, {ApprovalID: id("c")}}
+	g.Expect(withApprovals(id("a")+", "+id("b"), approved)).To(Equal(id("b") + "," + id("a") + "," + id("c")))
+	full := strings.Split(withApprovals(id("0")+","+strings.Repeat(id("1")+",", maxApprovals-2), approved), ",")
+	g.Expect(full).To(And(HaveLen(maxApprovals), ContainElements(id("a"), id("c")), Not(ContainElement(id("0")))))
 }

@@ -106,6 +106,15 @@ func oneLine(text string) string {
 	return strings.Join(strings.Fields(printable), " ")
 }
 
+// ClipMiddle is Clip for a message whose end, the remedy, has to stay.
+func ClipMiddle(text string, limit int) string {
+	const tail = 400
+	if len(text) <= limit {
+		return text
+	}
+	return Clip(text, limit-tail) + strings.ToValidUTF8(text[len(text)-tail:], "")
+}
+
 // Clip cuts text to at most limit bytes, and marks the cut.
 func Clip(text string, limit int) string {
 	if len(text) <= limit {

@@ -30,15 +30,8 @@ func New(reason, format string, args ...any) *Error {
 	return &Error{reason, fmt.Sprintf(format, args...)}
 }
 
-const retryPromise = " Trying again."
-
 // Retry formats a failure that may pass by itself.
-func Retry(format string, args ...any) *Error {
-	return &Error{v1alpha1.ReasonRetrying, fmt.Sprintf(format, args...) + retryPromise}
-}
-
-// WithoutPromise returns a message as it reads where nothing is tried again.
-func WithoutPromise(message string) string { return strings.TrimSuffix(message, retryPromise) }
+func Retry(format string, args ...any) *Error { return New(v1alpha1.ReasonRetrying, format, args...) }
 
 // Explain turns any error into a refusal. One that may pass by itself gets the reason Retrying.
 func Explain(err error, redactor redact.Redactor) *Error {

@@ -19,25 +19,6 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-// Entry is all that it takes to finish a replacement. It is stored in the journal, so its JSON
-// has to stay readable by later releases.
-type Entry struct {
-	Old *unstructured.Unstructured `json:"old"`
-	// New is the body of the create, with the carried values.
-	New *unstructured.Unstructured `json:"new"`
-	// Declared is the part of New that Manager goes on owning.
-	Declared *unstructured.Unstructured `json:"declared"`
-	Manager  string                     `json:"manager"`
-	Revision string                     `json:"revision"`
-	// Shared means that New is a copy of Old, whose managers get back all that has not changed.
-	Shared bool `json:"shared,omitempty"`
-	// Orphaned means that Old's dependents, among them Orphans, are looked after once New exists.
-	Orphaned bool                `json:"orphaned,omitempty"`
-	Orphans  []v1alpha1.Leftover `json:"orphans,omitempty"`
-	// AwaitsPods means that Old goes before its Pods do, and that the create has to wait for them.
-	AwaitsPods bool `json:"awaitsPods,omitempty"`
-}
-
 // entryFor builds the successor of old: the manifest, plus what it leaves open and old had from others.
 func entryFor(ctx context.Context, lookups *kinds.Lookups, target *Target, old *unstructured.Unstructured) (Entry, error) {
 	table, err := ownership.Of(old)
@@ -115,8 +96,7 @@ func carriedFields(old *unstructured.Unstructured, table ownership.Table, manage
 		values, _, _ := unstructured.NestedStringMap(old.Object, place...)
 		for key := range values {
 			path := ownership.FieldPath(append(slices.Clone(place), key)...)
-			owners := table.OwnersOf(path)
-			if (slices.ContainsFunc(owners, isOther) || len(owners) == 0 && !ephemeral) && !kinds.IsBookkeeping(key) && key != corev1.LastAppliedConfigAnnotation {
+			if owners := table.OwnersOf(path); (slices.ContainsFunc(owners, isOther) || len(owners) == 0 && !ephemeral) && !kinds.IsBookkeeping(key) && key != corev1.LastAppliedConfigAnnotation {
 				carried.Insert(path)
 			}
 		}

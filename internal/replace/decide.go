@@ -9,6 +9,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
@@ -70,7 +71,7 @@ func (e *edit) findWayOrWitness(ctx context.Context) (*Witness, error) {
 	if err != nil {
 		return nil, err
 	}
-	onChange := e.target.Force.PolicyFor(e.live) == v1alpha1.ForceOnChange && e.last.Revision != e.target.Revision
+	onChange := e.last.Edit == policy.MustRecreate
 	if len(guarded) > 0 || onChange && e.known() {
 		return askedFor(guarded), nil
 	}

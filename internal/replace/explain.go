@@ -2,8 +2,10 @@ package replace
 
 import (
 	"strings"
+	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/refusal"
 )
@@ -33,6 +35,30 @@ func (r *Rehearsal) WayOut(undo string) string {
 		return " To keep the object, " + undo + "."
 	}
 	return " To keep the object, " + undo + ", or list " + redact.Clip(r.Pointer.String(), maxFieldBytes) + " in spec.ignoreFields."
+}
+
+// KeepPruned is a sentence on how to do without a prune.
+const KeepPruned = " To keep the object, put its manifest back, or annotate it with " + v1alpha1.AnnotationPrune + "=false."
+
+// Explain says why the recreate is held, what it would cost and how to do without it.
+func (r *Rehearsal) Explain(hold *policy.Hold) string {
+	fields, undo := DescribeFields(r.Fields), "undo the change"
+	why := "the change to " + fields + " needs a recreate"
+	switch hold.Cause {
+	case policy.OutsideWindow:
+		return why + ". The next window opens at " + hold.Opens.Format(time.RFC3339) + "."
+	case policy.Drifted:
+		why, undo = "somebody changed "+fields+", and only a recreate can change it back", "make the manifest agree"
+	case policy.Contested:
+		why, undo = "another object has taken the name, and only a recreate can change "+fields, "make the manifest agree"
+	case policy.Unproven:
+		why = "only a recreate can change " + fields + ", but " + r.Doubt
+	case policy.Manual:
+		why += ", and approval is Manual"
+	case policy.Protected:
+		why += ", and the object is protected"
+	}
+	return why + "." + r.Quote() + r.Describe() + r.WayOut(undo)
 }
 
 func (r *Rehearsal) inUse() error {

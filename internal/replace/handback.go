@@ -6,6 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/forcesync/forcesync/internal/ownership"
@@ -20,28 +22,32 @@ const conflictRetries = 8
 func Reassign(ctx context.Context, client *tenant.Client, live *unstructured.Unstructured, manager string,
 	change func(*unstructured.Unstructured, ownership.Table) ownership.Table,
 ) (*unstructured.Unstructured, error) {
-	for attempt := 0; ; attempt++ {
+	outdated := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
+	reread := false
+	err := retry.OnError(wait.Backoff{Steps: conflictRetries}, outdated, func() error {
+		if reread {
+			current, err := client.Get(ctx, tenant.RefOf(live))
+			if current == nil || current.GetUID() != live.GetUID() {
+				return err
+			}
+			live = current
+		}
+		reread = true
 		before, err := ownership.Of(live)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		after := change(live, before)
 		if after.Equal(before) {
-			return live, nil
+			return nil
 		}
 		written, err := setOwnership(ctx, client, live, after, manager)
-		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) || attempt == conflictRetries {
-			return written, err
+		if err == nil {
+			live = written
 		}
-		current, err := client.Get(ctx, tenant.RefOf(live))
-		if err != nil {
-			return nil, err
-		}
-		if current == nil || current.GetUID() != live.GetUID() {
-			return live, nil
-		}
-		live = current
-	}
+		return err
+	})
+	return live, err
 }
 
 func setOwnership(ctx context.Context, client *tenant.Client, live *unstructured.Unstructured, table ownership.Table, manager string) (*unstructured.Unstructured, error) {

@@ -90,7 +90,14 @@ func (e *edit) witnessWithoutSearch(rejection error) (*Witness, error) {
 	if err != nil {
 		return nil, err
 	}
-	return witnessOf(blamed(differences(e.live, desired), rejection), refusal.Cause(rejection, redact.For(e.live, desired))), nil
+	changes := blamed(differences(e.live, desired), rejection)
+	drifted := drift(changes, e.live, e.last.Undrifted(e.live, e.table.Fields(e.us)))
+	if len(drifted) > 0 {
+		changes = drifted
+	}
+	witness := witnessOf(changes, refusal.Cause(rejection, redact.For(e.live, desired)))
+	witness.Drifted = len(drifted) > 0
+	return witness, nil
 }
 
 func (e *edit) newOverwrite(edited *fieldpath.Set) (*Overwrite, error) {
@@ -116,6 +123,6 @@ func (e *edit) newOverwrite(edited *fieldpath.Set) (*Overwrite, error) {
 	}
 	return &Overwrite{
 		Client: e.lookups.Client, Live: e.live, Desired: desired, Writer: overwriteManager, Twin: e.twin,
-		Edited: edited.Union(e.dropped()).Union(e.stale), Obstacles: e.obstacles(present),
+		Undrifted: e.last.Undrifted(e.live, e.table.Fields(e.us)), Edited: edited.Union(e.dropped()).Union(e.stale), Obstacles: e.obstacles(present),
 	}, nil
 }

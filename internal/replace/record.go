@@ -13,6 +13,7 @@ import (
 
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/ownership"
+	"github.com/forcesync/forcesync/internal/policy"
 )
 
 // Where admission has rewritten a field, the live value cannot tell whether the user has changed
@@ -27,6 +28,9 @@ type Record struct {
 	Revision    string
 	Fingerprint string
 	Admitted    string
+	RecreateOn  string
+	// Edit is what the manifest's change since has earned.
+	Edit policy.Edit
 }
 
 // RecordOf returns what to remember of live, which is target as the server returned it.
@@ -43,7 +47,10 @@ func RecordOf(target *Target, live *unstructured.Unstructured) (Record, error) {
 			entries = append(entries, admittedEntry(path, want))
 		}
 	})
-	return Record{live.GetUID(), target.Revision, ownership.Fingerprint(live, ours), strings.Join(entries, " ")}, nil
+	return Record{
+		UID: live.GetUID(), Revision: target.Revision, Fingerprint: ownership.Fingerprint(live, ours),
+		Admitted: strings.Join(entries, " "), RecreateOn: target.RecreateOnHash,
+	}, nil
 }
 
 func admittedEntry(path fieldpath.Path, value any) string {
@@ -77,6 +84,14 @@ func (r Record) Edits(target *Target, live *unstructured.Unstructured, ours *fie
 		}
 	})
 	return edited, unedited
+}
+
+// Undrifted returns ours if somebody has changed one of our fields since the record was made, and else nil.
+func (r Record) Undrifted(live *unstructured.Unstructured, ours *fieldpath.Set) *fieldpath.Set {
+	if r.UID != live.GetUID() || r.Fingerprint == "" || ownership.SameContent(r.Fingerprint, ownership.Fingerprint(live, ours)) {
+		return nil
+	}
+	return ours
 }
 
 // Borrow puts the live values at paths into body.

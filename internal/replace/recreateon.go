@@ -9,6 +9,7 @@ import (
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/ownership"
+	"github.com/forcesync/forcesync/internal/policy"
 )
 
 // guardedChanges returns the recreate-on pointers at which the manifest differs from the live object.
@@ -17,7 +18,7 @@ import (
 func (e *edit) guardedChanges(ctx context.Context) ([]string, error) {
 	var changed []string
 	for _, pointer := range e.target.RecreateOn {
-		if e.known() && (e.last.Revision == e.target.Revision || pointer[0] != "metadata" && manifest.SameContent(e.last.Revision, e.target.Revision)) {
+		if e.known() && !e.mayHaveEdited(pointer) {
 			continue
 		}
 		have := pointer.Values(e.live.Object)
@@ -39,6 +40,12 @@ func (e *edit) guardedChanges(ctx context.Context) ([]string, error) {
 		changed = append(changed, pointer.String())
 	}
 	return changed, nil
+}
+
+// mayHaveEdited is false where a difference from the live object can only be drift.
+func (e *edit) mayHaveEdited(pointer manifest.Pointer) bool {
+	sameValues := e.last.RecreateOn != "" && e.last.RecreateOn == e.target.RecreateOnHash
+	return !sameValues && (e.last.Edit > policy.InPlaceOnly || e.last.Edit == policy.InPlaceOnly && pointer[0] == "metadata")
 }
 
 func (e *edit) dropsSomethingAt(pointer manifest.Pointer) bool {

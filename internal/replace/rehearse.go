@@ -10,6 +10,7 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/ownership"
+	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
@@ -124,7 +125,7 @@ func (r *Rehearsal) rehearseDeletes(ctx context.Context, change *kinds.Change, f
 	if grace := force.GracePeriodSeconds; grace != nil && *grace == 0 {
 		r.Cautions = append(r.Cautions, "gracePeriodSeconds is 0, so containers may keep running after the object is gone")
 	}
-	if err := RehearseDelete(ctx, client, change.Old, r.deletion); err != nil {
+	if err := client.RehearseDelete(ctx, tenant.RefOf(change.Old), r.deletion); err != nil {
 		return err
 	}
 	first := min(1, len(change.Retiring))
@@ -132,11 +133,12 @@ func (r *Rehearsal) rehearseDeletes(ctx context.Context, change *kinds.Change, f
 	return rehearseLeftovers(ctx, client, change.Old.GetNamespace(), change.Retiring[:first])
 }
 
-// RehearseDelete sends deletion as a dry run.
-func RehearseDelete(ctx context.Context, client *tenant.Client, live *unstructured.Unstructured, deletion tenant.Deletion) error {
-	deletion.DryRun = true
-	_, err := client.Delete(ctx, tenant.RefOf(live), deletion)
-	return err
+// Request is what policy.Allow has to judge, as far as the rehearsal knows it.
+func (r *Rehearsal) Request() policy.Delete {
+	return policy.Delete{
+		Purpose: policy.Recreate, Object: tenant.RefOf(r.Entry.Old), Deletion: r.deletion, Protected: r.Protected(),
+		Revision: r.Entry.Revision, Requested: r.Rejection == "", Unproven: r.Doubt != "", Drifted: r.Drifted,
+	}
 }
 
 // RehearseOtherLeftovers completes the rehearsal of a replacement that is about to start.
@@ -147,9 +149,9 @@ func (r *Rehearsal) RehearseOtherLeftovers(ctx context.Context, client *tenant.C
 // rehearseLeftovers shows that the handover can end.
 func rehearseLeftovers(ctx context.Context, client *tenant.Client, namespace string, leftovers []v1alpha1.Leftover) error {
 	for _, leftover := range leftovers {
-		deletion := tenant.Deletion{UID: leftover.UID, Propagation: metav1.DeletePropagationBackground, DryRun: true}
+		deletion := tenant.Deletion{UID: leftover.UID, Propagation: metav1.DeletePropagationBackground}
 		// It may have gone since it was listed.
-		if _, err := client.Delete(ctx, kinds.OrphanRef(namespace, leftover), deletion); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		if err := client.RehearseDelete(ctx, kinds.OrphanRef(namespace, leftover), deletion); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 			return err
 		}
 	}

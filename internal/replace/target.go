@@ -1,5 +1,5 @@
 // Package replace brings one object in line with its manifest: decide, rehearse, delete, wait,
-// create, restore. It knows no ForceSync. decide.go and replace.go read top to bottom.
+// create, restore. It knows no ForceSync. decide.go and sequence.go read top to bottom.
 package replace
 
 import (
@@ -25,7 +25,9 @@ type Target struct {
 	Strategy   v1alpha1.Strategy
 	Conflicts  v1alpha1.Conflicts
 	RecreateOn []manifest.Pointer
-	Force      Force
+	// RecreateOnHash is of the values there, unless that could give a confidential one away.
+	RecreateOnHash string
+	Force          Force
 }
 
 // Force is whether and how an object may be deleted.
@@ -38,7 +40,7 @@ type Force struct {
 
 // PolicyFor returns the policy that holds for live, whose own Never always wins.
 func (f Force) PolicyFor(live *unstructured.Unstructured) v1alpha1.ForcePolicy {
-	if pinned(live) {
+	if live != nil && pinned(live) {
 		return v1alpha1.ForceNever
 	}
 	return f.Policy

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
@@ -33,6 +34,8 @@ type Witness struct {
 	Rejection string
 	// Doubt says why this is no proof, if it is none. Only a person can then start the delete.
 	Doubt string
+	// Drifted means that it was somebody else who changed the fields.
+	Drifted bool
 
 	// lacksRequired means that the change takes away a required field.
 	lacksRequired bool
@@ -57,20 +60,45 @@ func (o *Overwrite) findWitness(ctx context.Context, rejection error) (*Witness,
 		}
 		return refusal.Structural(err) && slices.ContainsFunc(refusal.Fields(err), func(f string) bool { return slices.Contains(refusal.Fields(rejection), f) }), nil
 	}
-	suspects, doubt, err := o.usersOwn(ctx, blamed(changes, rejection), refused)
+	witness, err := o.narrow(ctx, blamed(changes, rejection), refused)
 	if err != nil {
 		return nil, err
 	}
-	if suspects, err = culprits(suspects, maxFields, refused); err != nil {
-		return nil, err
-	}
-	witness := witnessOf(suspects, words)
-	witness.Doubt, witness.lacksRequired = doubt, apierrors.HasStatusCause(rejection, metav1.CauseTypeFieldValueRequired)
+	witness.Rejection, witness.lacksRequired = words, apierrors.HasStatusCause(rejection, metav1.CauseTypeFieldValueRequired)
 	if aboutType(rejection) {
 		return nil, refusal.New(v1alpha1.ReasonInvalidManifest, "the API server cannot take the value of %s: %s. Correct the manifest.",
 			strings.Join(witness.Fields, ", "), strings.TrimPrefix(words, "patch: "))
 	}
 	return witness, nil
+}
+
+// narrow finds out who made the changes that are refused, and which they are.
+func (o *Overwrite) narrow(ctx context.Context, changes []difference, refused func([]difference) (bool, error)) (*Witness, error) {
+	suspects, doubt := drift(changes, o.Live, o.Undrifted), ""
+	var drifted bool
+	var err error
+	if len(suspects) > 0 {
+		drifted, err = refused(suspects)
+	}
+	if !drifted && err == nil {
+		suspects, doubt, err = o.usersOwn(ctx, changes, refused)
+	}
+	if err == nil {
+		suspects, err = culprits(suspects, maxFields, refused)
+	}
+	witness := witnessOf(suspects, "")
+	witness.Doubt, witness.Drifted = doubt, drifted
+	return witness, err
+}
+
+// drift returns the changes that may undo what somebody else did. Whoever changes a field takes it
+// from its manager, so those are the ones outside undrifted, which is nil if nothing has drifted.
+func drift(changes []difference, live *unstructured.Unstructured, undrifted *fieldpath.Set) []difference {
+	if undrifted == nil {
+		return nil
+	}
+	ours := setOf(fieldsAt(live, undrifted.Leaves()))
+	return where(changes, func(d difference) bool { return !ours.holds(d.field) && !ours.within(d.field) })
 }
 
 // usersOwn returns the changes that are certainly the user's, if those are refused. Otherwise it

@@ -9,111 +9,124 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-// Cache is what passes over one ForceSync remember to save requests. Nothing in it is needed for
-// safety: a restart loses it all.
+// Cache is what the calls about one set remember to save requests. Nothing in it is needed for
+// safety, and it can be dropped between any two.
 type Cache struct {
-	// Follower is nil in a preview.
+	// Follower watches the objects. It may be nil.
 	Follower *tenant.Follower
 
-	generation   int64
-	requestedAt  string
-	fullResyncAt time.Time
-	lastCreateAt time.Time
-
-	set     *set
-	targets []tenant.Ref
-	trouble backoff
+	members *members
 	objects map[key]*cached
+	trouble backoff
+	// fullResync holds until the next call.
+	fullResync bool
+	// The server takes a moment to act on a new object, and on one that others depend on.
+	lastCreateAt, prerequisiteAt time.Time
 }
 
 type cached struct {
-	// seen is the object as it was last found in sync.
-	seen struct {
-		resourceVersion, revision string
-		health                    kinds.Health
-		notGrown                  string
-	}
+	seen    seen
 	trouble backoff
-	// unlaunched means that the create of the record's Launch is known not to have happened.
-	unlaunched bool
+	fight   fight
 	// vanished is how long a Job has been missing.
 	vanished backoff
-	fight    fight
+	// launchFailed means that the create of the stored Launch is known not to have happened.
+	launchFailed bool
 	// queued is the revision that has passed its rehearsal and waits for a slot.
 	queued string
 	// awaitsQuota means that the change was last put off for others at a quota.
 	awaitsQuota bool
 
+	// replacement is the one in the batch journal.
 	replacement *replace.Replacement
 	journal     string
-	deleteNoted bool
 }
 
-// begin starts a pass, and reports whether it has to read everything again.
-func (m *Cache) begin(fs *v1alpha1.ForceSync) (fullResync bool) {
-	requestedAt := fs.Annotations[v1alpha1.AnnotationRequestedAt]
-	asked := m.generation != fs.Generation || m.requestedAt != requestedAt
-	if !asked && m.NextFullResyncIn(fs) > 0 {
-		return false
+// seen is an object as it was last found in sync.
+type seen struct {
+	resourceVersion, revision string
+	health                    kinds.Health
+	notGrown                  string
+}
+
+func (c *Cache) of(k key) *cached {
+	if c.objects == nil {
+		c.objects = map[key]*cached{}
 	}
-	m.generation, m.requestedAt, m.fullResyncAt = fs.Generation, requestedAt, time.Now()
-	m.forgetVerdicts()
+	if c.objects[k] == nil {
+		c.objects[k] = &cached{}
+	}
+	return c.objects[k]
+}
+
+func (c *Cache) membersOf(client *tenant.Client, set Set, records []v1alpha1.ObjectStatus) (*members, error) {
+	if c.members != nil && c.members.from == set.Manifests && c.members.scopesHold(client, records) {
+		return c.members, nil
+	}
+	c.members = nil
+	// A manifest's annotations can change what is to be done without changing its revision.
+	c.forgetVerdicts()
+	resolved, err := resolve(client, &set, records)
+	if err == nil {
+		c.members = resolved
+	}
+	return c.members, err
+}
+
+// Resync makes the next call read every object again. If a person has asked for it, back-offs end too.
+func (c *Cache) Resync(asked bool) {
+	c.fullResync = true
+	c.forgetVerdicts()
 	if asked {
-		m.trouble = backoff{}
-		for _, cached := range m.objects {
-			cached.trouble, cached.fight = backoff{}, fight{}
+		c.trouble = backoff{}
+		for _, object := range c.objects {
+			object.trouble, object.fight = backoff{}, fight{}
 		}
 	}
-	return true
 }
 
-func (m *Cache) forgetVerdicts() {
-	for _, cached := range m.objects {
-		cached.seen.resourceVersion, cached.queued = "", ""
+func (c *Cache) forgetVerdicts() {
+	for _, object := range c.objects {
+		object.seen.resourceVersion, object.queued = "", ""
 	}
 }
 
-// NextFullResyncIn returns the time left of the ForceSync's interval.
-func (m *Cache) NextFullResyncIn(fs *v1alpha1.ForceSync) time.Duration {
-	return time.Duration(fs.Spec.IntervalSeconds)*time.Second - time.Since(m.fullResyncAt)
-}
-
-func (m *Cache) follow(client *tenant.Client, refs []tenant.Ref) {
-	if m.Follower != nil {
-		m.Follower.Follow(client, refs)
-	}
-}
-
-// Stored drops the replacements that a status, now written, no longer has.
-func (m *Cache) Stored(status *v1alpha1.ForceSyncStatus) {
+// Stored drops what records, now written, no longer have.
+func (c *Cache) Stored(records []v1alpha1.ObjectStatus) {
 	inFlight := map[key]bool{}
-	for i := range status.Objects {
-		inFlight[keyOf(&status.Objects[i])] = status.Objects[i].InFlight()
+	for i := range records {
+		inFlight[keyOf(&records[i])] = records[i].InFlight()
 	}
-	for key, cached := range m.objects {
+	for key, object := range c.objects {
 		flying, listed := inFlight[key]
-		if !flying {
-			cached.forgetReplacement()
+		if object.launchFailed = false; !flying {
+			object.keep(nil, "")
 		}
 		if !listed {
-			delete(m.objects, key)
+			delete(c.objects, key)
 		}
 	}
+}
+
+// Forget drops all but the watches.
+func (c *Cache) Forget() {
+	c.Stored(nil)
+	*c = Cache{Follower: c.Follower}
 }
 
 // Close ends the watches, and the creates that wait on them.
-func (m *Cache) Close() {
-	m.follow(nil, nil)
-	for _, cached := range m.objects {
-		cached.forgetReplacement()
+func (c *Cache) Close() {
+	c.Follower.Follow(nil, nil)
+	for _, object := range c.objects {
+		object.keep(nil, "")
 	}
 }
 
-func (m *cached) forgetReplacement() {
-	if m.replacement != nil {
-		m.replacement.Stop()
+func (c *cached) keep(replacement *replace.Replacement, journal string) {
+	if c.replacement != nil {
+		c.replacement.Pause()
 	}
-	m.replacement, m.journal, m.deleteNoted = nil, "", false
+	c.replacement, c.journal = replacement, journal
 }
 
 // backoff is a run of passes that ended for the same reason. The back-off goes by its age, because

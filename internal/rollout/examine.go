@@ -7,151 +7,226 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/patch"
+	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-// settlingTime is how long the server may take to act on a new role, account or namespace, or to
-// count a quota again.
-const settlingTime = 3 * time.Second
+// listAbove is the number of objects of one kind from which a list is cheaper than reading each.
+const listAbove = 16
 
-// examine reads and rehearses. It leaves the item with a state, or Pending with a plan to carry out.
-func (p *pass) examine(ctx context.Context, lookups *kinds.Lookups, it *item, allowed access) error {
-	target := it.member.target
-	if allowed == repairOnly && it.record.Revision != target.Revision {
-		allowed = lookOnly
-	}
-	if allowed == lookOnly && it.record.Revision != target.Revision {
-		p.mark(it, v1alpha1.ReasonPending, "")
-		return nil
-	}
-	if err := p.readLive(ctx, it); err != nil {
-		return p.awaitPrerequisite(it, err)
-	}
-	if p.hasRun(it) {
-		return nil
-	}
-	if live := it.live; live != nil && live.GetDeletionTimestamp() != nil {
-		p.awaitDeletion(it, v1alpha1.ReasonWaitingForDeletion, tenant.SightingOf(live), deletedAt(live))
-		return nil
-	}
-	if it.live == nil && it.member.patch != nil {
-		return p.awaitPrerequisite(it, refusal.New(v1alpha1.ReasonTargetNotFound, "the target does not exist. The patch lands when it appears."))
-	}
-	if err := p.refuseOthersObject(ctx, it); err != nil {
-		return err
-	}
-	if it.live != nil && replace.Settled(target, it.live, it.last()) {
-		return p.settle(ctx, lookups, it)
-	}
-	if allowed == lookOnly {
-		p.mark(it, v1alpha1.ReasonPending, "")
-		return nil
-	}
-	if attempt := it.record.Attempt; attempt != nil && attempt.Revision == target.Revision && it.live != nil && it.live.GetUID() == it.record.UID && !it.undeleted {
-		return restored(attempt)
-	}
-	if err := p.decide(ctx, lookups, it); err != nil {
-		return p.awaitPrerequisite(it, err)
-	}
-	return p.admit(ctx, lookups, it)
+// examiner reads and rehearses the items of one stage. It has no means to mark an item or to store anything.
+type examiner struct {
+	set         *Set
+	lookups     *kinds.Lookups
+	follower    *tenant.Follower
+	journal     *journalReader
+	ownerExists func(context.Context, types.NamespacedName) (bool, error)
+	now         time.Time
 }
 
-func (p *pass) decide(ctx context.Context, lookups *kinds.Lookups, it *item) (err error) {
-	if it.member.patch == nil {
-		it.plan, err = replace.Decide(ctx, lookups, it.member.target, it.live, it.last())
-		return err
+func (p *pass) examiner(stage []*item) *examiner {
+	return &examiner{&p.set, p.lookups(stage...), p.Cache.Follower, p.journal, p.OwnerExists, p.Clock.Now()}
+}
+
+// decide runs examine for each item, several at once. An error becomes the item's verdict.
+func decide(items []*item, examine func(*decision) (verdict, error)) []*decision {
+	decisions := make([]*decision, len(items))
+	for i, it := range items {
+		decisions[i] = &decision{item: it}
 	}
-	before, err := p.savedValues(ctx, it)
+	runWidely(decisions, func(d *decision) (err error) {
+		d.verdict, err = examine(d)
+		return err
+	}, (*decision).fail)
+	return decisions
+}
+
+func (d *decision) fail(err error) { *d = decision{item: d.item, verdict: failed, err: err} }
+
+// members examines a stage of the set.
+func (e *examiner) members(ctx context.Context, items []*item, allowed access) []*decision {
+	e.readTogether(ctx, where(items, func(it *item) bool { return !e.cachedAsSynced(it) && allowed.lets(it) }))
+	decisions := decide(items, func(d *decision) (verdict, error) { return e.member(ctx, d, allowed) })
+	if !slices.ContainsFunc(decisions, func(d *decision) bool { return d.verdict == failed || d.hold != nil && d.hold.ApprovalID != "" }) {
+		// These can be thousands, which a stage that is held would try again on every pass.
+		run(where(decisions, func(d *decision) bool { return d.plan.Recreate != nil && d.hold == nil }), func(d *decision) error {
+			return d.plan.Recreate.RehearseOtherLeftovers(ctx, e.lookups.Client)
+		}, (*decision).fail)
+	}
+	return decisions
+}
+
+func (e *examiner) member(ctx context.Context, d *decision, allowed access) (verdict, error) {
+	switch {
+	case e.cachedAsSynced(d.item):
+		return unchanged, nil
+	case !allowed.lets(d.item):
+		return notYet, nil
+	}
+	if err := d.readLive(ctx, e.lookups.Client); err != nil {
+		return failed, err
+	}
+	target := d.member.target
+	d.rules = d.member.rules(e.set, d.live)
+	d.run = replace.RunOf(d.record, target, d.rules, d.live, e.follower.LastState(d.ref(), d.record.UID), e.now)
+	switch {
+	case d.run != nil:
+		return hasRun, nil
+	case d.live != nil && d.live.GetDeletionTimestamp() != nil:
+		return terminating, nil
+	}
+	if err := e.refuseWrongObject(ctx, d.item); err != nil {
+		return failed, err
+	}
+	switch {
+	case d.live != nil && replace.Settled(target, d.live, d.last()):
+		return matches, nil
+	case allowed == lookOnly:
+		return notYet, nil
+	}
+	return e.rehearse(ctx, d)
+}
+
+// last is the record as package replace takes it.
+func (d *decision) last() replace.Record {
+	r := &d.record
+	return replace.Record{
+		UID: r.UID, Revision: r.Revision, Fingerprint: r.Fingerprint, Admitted: r.Admitted, RecreateOn: r.RecreateOn,
+		Edit: policy.EditOf(*r, d.member.target.Revision, d.rules),
+	}
+}
+
+func (e *examiner) rehearse(ctx context.Context, d *decision) (_ verdict, err error) {
+	record, target := &d.record, d.member.target
+	switch {
+	case record.Attempt != nil && record.Attempt.Revision == target.Revision && d.live != nil && d.live.GetUID() == record.UID:
+		err = replace.Restored(record.Attempt)
+	case d.member.patch == nil:
+		d.plan, err = replace.Decide(ctx, e.lookups, target, d.live, d.last())
+	default:
+		err = e.rehearsePatch(ctx, d)
+	}
+	if err != nil {
+		return failed, err
+	}
+	if d.plan.Action == v1alpha1.ActionNone && d.plan.Write == nil && d.saved == nil {
+		return matches, nil
+	}
+	if d.plan.Recreate != nil {
+		d.request = d.plan.Recreate.Request()
+		d.request.Record, d.request.Displaced = *record, e.displaced(d.item)
+		_, d.hold = policy.Allow(d.request, d.rules, e.now)
+	}
+	return change, nil
+}
+
+// displaced reports whether somebody else's object has taken the place of the one on record.
+func (e *examiner) displaced(it *item) bool {
+	return it.record.UID != "" && it.record.UID != it.live.GetUID() &&
+		(it.member.patch != nil || it.live.GetAnnotations()[v1alpha1.AnnotationOwner] != e.set.Owner)
+}
+
+func (e *examiner) rehearsePatch(ctx context.Context, d *decision) error {
+	before, err := e.savedValues(ctx, d)
 	if err != nil {
 		return err
 	}
-	siblings, err := p.siblingValues(ctx, it)
+	siblings, err := e.journal.siblingValues(ctx, e.set.Owner, d.key)
 	if err != nil {
 		return err
 	}
 	var after patch.Saved
-	if it.plan, after, err = patch.Decide(ctx, lookups, it.member.target, it.live, it.last(), before, siblings); err != nil {
+	if d.plan, after, err = patch.Decide(ctx, e.lookups, d.member.target, d.live, d.last(), before, siblings); err != nil {
 		return err
 	}
-	if it.record.Patch.Journal == "" || !after.Equal(before) {
-		it.saved = &after
+	if d.record.Patch.Journal == "" || !after.Equal(before) {
+		d.saved = &after
 	}
 	return nil
 }
 
-// awaitPrerequisite softens an error that an earlier object of the set is about to cure.
-func (p *pass) awaitPrerequisite(it *item, err error) error {
-	problem := refusal.Explain(err, it.redactor())
-	_, defined := p.set.defined[it.key.kind]
-	it.blocksOnlyItself = problem.Reason == v1alpha1.ReasonTargetNotFound
-	mayBeLag := defined && meta.IsNoMatchError(err) || problem.Reason == v1alpha1.ReasonDenied && (it.live == nil || it.cached.awaitsQuota)
-	switch {
-	case p.dryRun && it.live == nil && (defined && meta.IsNoMatchError(err) || p.plansToCreate(it, err)):
-		it.plan = replace.Plan{Action: v1alpha1.ActionCreate, Result: it.member.target.Manifest}
-		if it.member.patch != nil {
-			it.plan.Action = v1alpha1.ActionUpdate
+// savedValues returns a patch's earlier values. If somebody deleted the journal, there are none.
+func (e *examiner) savedValues(ctx context.Context, d *decision) (patch.Saved, error) {
+	saved, err := e.journal.savedValues(ctx, d.record.Patch)
+	if d.journalLost = errors.Is(err, journal.ErrLost); d.journalLost {
+		return saved, nil
+	}
+	return saved, err
+}
+
+// cachedAsSynced holds, without a request, if the watch has seen no change since the item was last in sync.
+func (e *examiner) cachedAsSynced(it *item) bool {
+	seen := it.cached.seen
+	sighting, watched := e.follower.Peek(it.ref())
+	return watched && seen.resourceVersion != "" && seen.resourceVersion == sighting.ResourceVersion && !it.record.InFlight() &&
+		seen.revision == it.member.target.Revision && !it.isEdited() && sighting.UID == it.record.UID
+}
+
+// readTogether reads with one list the objects that make up much of their collection. If it
+// cannot, they are read one by one.
+func (e *examiner) readTogether(ctx context.Context, items []*item) {
+	collections := map[tenant.Ref][]*item{}
+	for _, it := range where(items, func(it *item) bool { return !it.read }) {
+		collection := it.ref()
+		collection.Name = ""
+		collections[collection] = append(collections[collection], it)
+	}
+	for collection, wanted := range collections {
+		population := e.follower.Population(wanted[0].ref())
+		if len(wanted) < listAbove || population == 0 || population > 2*len(wanted) {
+			continue
 		}
-		p.markPlanned(it, "It cannot be rehearsed until what it needs has been created.")
-	case !p.dryRun && mayBeLag && time.Since(p.Cache.lastCreateAt) < settlingTime:
-		p.mark(it, v1alpha1.ReasonApplying, "waiting for the API server to act on the objects before it.")
-	default:
-		return problem
+		listed, err := tenant.List[map[string]any](ctx, e.lookups.Client, collection, "")
+		if err != nil {
+			continue
+		}
+		byName := map[string]*unstructured.Unstructured{}
+		for _, content := range listed {
+			object := &unstructured.Unstructured{Object: content}
+			object.SetAPIVersion(collection.APIVersion)
+			object.SetKind(collection.Kind)
+			byName[object.GetName()] = object
+		}
+		for _, it := range wanted {
+			it.live, it.read = byName[it.key.name], true
+		}
 	}
-	return nil
 }
 
-// plansToCreate reports whether what err misses is created by an earlier stage of this dry run.
-func (p *pass) plansToCreate(it *item, err error) bool {
-	missing := it.key.name
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil {
-		missing = status.ErrStatus.Details.Name
-	} else if !it.blocksOnlyItself {
-		return false
-	}
-	return slices.ContainsFunc(p.items, func(other *item) bool {
-		return other.member != nil && other.member.place.compare(it.member.place) < 0 && other.key.name == missing && other.plan.Action == v1alpha1.ActionCreate
-	})
-}
-
-func (p *pass) refuseOthersObject(ctx context.Context, it *item) error {
-	if it.live == nil || it.member.patch != nil {
+// refuseWrongObject refuses a manifest for what belongs to another, and a patch for what is not there.
+func (e *examiner) refuseWrongObject(ctx context.Context, it *item) error {
+	switch {
+	case it.live == nil && it.member.patch != nil:
+		return refusal.New(v1alpha1.ReasonTargetNotFound, "the target does not exist. The patch lands when it appears.")
+	case it.live == nil || it.member.patch != nil:
 		return nil
 	}
-	if controller := foreignController(it.live, it.member.target.Manifest); controller != nil {
+	if controller, declared := metav1.GetControllerOf(it.live), metav1.GetControllerOf(it.member.target.Manifest); controller != nil && (declared == nil || declared.UID != controller.UID) {
 		return refusal.New(v1alpha1.ReasonOwnedByOther, "%s %s controls it. Change that object instead, or use a patch.", controller.Kind, controller.Name)
 	}
-	owner := it.live.GetAnnotations()[v1alpha1.AnnotationOwner]
-	namespace, name, _ := strings.Cut(owner, "/")
-	if owner == p.owner || p.owner == "" || len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return nil
-	}
-	exists, err := p.Store.Exists(ctx, types.NamespacedName{Namespace: namespace, Name: name})
-	if err != nil {
-		return operatorError(err)
-	}
-	if exists {
-		return refusal.New(v1alpha1.ReasonOwnedByOther,
-			"the ForceSync %s owns it. Remove it from one of the two or, if it is only a copy, remove its annotation %s.", owner, v1alpha1.AnnotationOwner)
-	}
-	return nil
+	return e.refuseOthersMark(ctx, it.live.GetAnnotations()[v1alpha1.AnnotationOwner])
 }
 
-func foreignController(live, manifest *unstructured.Unstructured) *metav1.OwnerReference {
-	controller, declared := metav1.GetControllerOf(live), metav1.GetControllerOf(manifest)
-	if controller != nil && declared != nil && declared.UID == controller.UID {
+func (e *examiner) refuseOthersMark(ctx context.Context, owner string) error {
+	namespace, name, _ := strings.Cut(owner, "/")
+	if owner == e.set.Owner || e.set.Owner == "" || len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil
 	}
-	return controller
+	exists, err := e.ownerExists(ctx, types.NamespacedName{Namespace: namespace, Name: name})
+	if err != nil || !exists {
+		return storeError(err)
+	}
+	return refusal.New(v1alpha1.ReasonOwnedByOther,
+		"the ForceSync %s owns it. Remove it from one of the two or, if it is only a copy, remove its annotation %s.", owner, v1alpha1.AnnotationOwner)
 }

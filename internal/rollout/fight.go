@@ -39,29 +39,30 @@ func (f *fight) pause(now time.Time) time.Duration {
 
 func (f *fight) repaired(now time.Time) { f.rounds, f.repairedAt = f.rounds+1, now }
 
-func (p *pass) admitRepair(it *item) {
-	pause := it.cached.fight.pause(time.Now())
+// backOffFromFight holds a repair back if too many have been undone.
+func (p *pass) backOffFromFight(d *decision) {
+	pause := d.cached.fight.pause(time.Now())
 	if pause <= 0 {
 		return
 	}
 	rival := "something keeps deleting it"
-	if it.live != nil {
-		rival = "the manager " + refusal.ShortList(rivals(it)) + " keeps changing it"
+	if d.live != nil {
+		rival = "the manager " + refusal.ShortList(rivals(d)) + " keeps changing it"
 	}
-	it.blocksOnlyItself = true
-	p.mark(it, v1alpha1.ReasonContested, fmt.Sprintf("%s, so repairs are backing off. Stop that, or leave the field to it with spec.ignoreFields.", rival))
+	d.blocksOnlyItself = true
+	p.mark(d.item, v1alpha1.ReasonContested, fmt.Sprintf("%s, so repairs are backing off. Stop that, or leave the field to it with spec.ignoreFields.", rival))
 	p.retryIn(pause)
 }
 
 // rivals names who set the drifted fields or, if they were removed, who wrote last.
-func rivals(it *item) []string {
-	if len(it.plan.Rivals) > 0 {
-		return slices.Compact(it.plan.Rivals)
+func rivals(d *decision) []string {
+	if len(d.plan.Rivals) > 0 {
+		return slices.Compact(d.plan.Rivals)
 	}
 	name, latest := "unknown (it only removes fields, which leaves no trace)", time.Time{}
-	for _, entry := range it.live.GetManagedFields() {
-		if entry.Manager != it.member.target.Manager && entry.Subresource != "status" && entry.Time != nil && entry.Time.After(latest) &&
-			!entry.Time.Time.Before(it.cached.fight.repairedAt.Truncate(time.Second)) {
+	for _, entry := range d.live.GetManagedFields() {
+		if entry.Manager != d.member.target.Manager && entry.Subresource != "status" && entry.Time != nil && entry.Time.After(latest) &&
+			!entry.Time.Time.Before(d.cached.fight.repairedAt.Truncate(time.Second)) {
 			name, latest = entry.Manager, entry.Time.Time
 		}
 	}

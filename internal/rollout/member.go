@@ -2,14 +2,20 @@ package rollout
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/patch"
+	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
@@ -53,7 +59,6 @@ func (a place) compare(b place) int {
 type member struct {
 	key     key
 	ref     tenant.Ref
-	origin  string
 	place   place
 	options manifest.Options
 	target  *replace.Target
@@ -61,46 +66,50 @@ type member struct {
 	patch *v1alpha1.Patch
 }
 
-func (p *pass) addMember(s *set, object manifest.Object, patchSpec *v1alpha1.Patch) error {
-	kind := tenant.Ref{APIVersion: object.GetAPIVersion(), Kind: object.GetKind()}
-	if _, asked := s.scopes[kind]; !asked {
-		namespaced, err := p.namespaced(s, kind)
-		if err != nil {
-			return err
-		}
-		s.scopes[kind] = namespaced
-	}
-	namespace := ""
-	if s.scopes[kind] {
-		namespace = cmp.Or(object.GetNamespace(), p.ForceSync.Namespace)
-	}
-	object.SetNamespace(namespace)
+func newMember(set *Set, object manifest.Object, namespace string, patchSpec *v1alpha1.Patch) (*member, error) {
+	// The set's manifests are shared, and all that changes here is in the metadata or at the top.
+	body := &unstructured.Unstructured{Object: maps.Clone(object.Object)}
+	body.Object["metadata"] = runtime.DeepCopyJSONValue(body.Object["metadata"])
+	body.SetNamespace(namespace)
 
-	m := &member{ref: tenant.RefOf(object.Unstructured), origin: object.Origin, options: object.Options, patch: patchSpec}
+	force := &set.Options.Force
+	m := &member{ref: tenant.RefOf(body), options: object.Options, patch: patchSpec}
 	m.key = key{kind: tenant.GroupKind(m.ref), namespace: namespace, name: m.ref.Name}
 	m.place = place{m.options.Wave, kinds.Stage(m.key.kind), patchSpec != nil}
 	m.target = &replace.Target{
-		Manifest:     object.Unstructured,
-		Conflicts:    p.spec.Conflicts,
-		Confidential: object.Confidential || m.key.kind == schema.GroupKind{Kind: "Secret"},
-		Force: replace.Force{
-			Propagation:        deletionPropagation(cmp.Or(m.options.Propagation, p.spec.Force.Propagation)),
-			GracePeriodSeconds: p.spec.Force.GracePeriodSeconds,
-		},
+		Manifest: body, Conflicts: set.Options.Conflicts, Confidential: object.Confidential || m.key.kind == schema.GroupKind{Kind: "Secret"},
+		Force: replace.Force{Propagation: deletionPropagation(cmp.Or(m.options.Propagation, force.Propagation)), GracePeriodSeconds: force.GracePeriodSeconds},
 	}
-	s.members = append(s.members, m)
 	if patchSpec != nil {
-		return p.completePatch(m)
+		return m, m.completePatch(set.Owner, object.Origin)
 	}
-	return p.completeManifest(m)
+	return m, m.completeManifest(set)
 }
 
-func (p *pass) completeManifest(m *member) error {
+func (m *member) completeManifest(set *Set) error {
 	target := m.target
-	target.Manager, target.RecreateOn = p.spec.FieldManager, m.options.RecreateOn
-	target.Strategy = cmp.Or(m.options.Strategy, p.spec.Strategy)
-	target.Force.Policy = cmp.Or(m.options.Force, p.spec.Force.Policy)
-	for _, rule := range p.spec.IgnoreFields {
+	m.options.Keep = m.options.Keep || manifest.Kept(target.Manifest.GetAnnotations())
+	target.Manager, target.RecreateOn = set.Options.FieldManager, m.options.RecreateOn
+	target.Strategy = cmp.Or(m.options.Strategy, set.Options.Strategy)
+	target.Force.Policy = cmp.Or(m.options.Force, set.Options.Force.Policy)
+	if err := m.ignore(set.Options.IgnoreFields); err != nil {
+		return err
+	}
+	declared := target.Declared()
+	target.Revision = manifest.Revision(declared)
+	if !target.Confidential || !slices.ContainsFunc(target.RecreateOn, func(pointer manifest.Pointer) bool { return pointer[0] != "metadata" }) {
+		target.RecreateOnHash = manifest.HashAt(declared, target.RecreateOn)
+	}
+	if set.Owner != "" {
+		target.Manifest.SetAnnotations(labels.Merge(target.Manifest.GetAnnotations(),
+			map[string]string{v1alpha1.AnnotationOwner: set.Owner, v1alpha1.AnnotationRevision: target.Revision}))
+	}
+	return nil
+}
+
+func (m *member) ignore(rules []v1alpha1.IgnoreRule) error {
+	target := m.target
+	for _, rule := range rules {
 		for _, path := range rule.Paths {
 			pointer, err := manifest.ParsePointer(path)
 			if err != nil {
@@ -117,30 +126,28 @@ func (p *pass) completeManifest(m *member) error {
 			target.Ignored = append(target.Ignored, pointer)
 		}
 	}
-	target.Revision = manifest.Revision(target.Declared())
-	if p.owner == "" {
-		return nil
-	}
-	annotations := target.Manifest.GetAnnotations()
-	if annotations == nil {
-		annotations = map[string]string{}
-	}
-	annotations[v1alpha1.AnnotationOwner], annotations[v1alpha1.AnnotationRevision] = p.owner, target.Revision
-	target.Manifest.SetAnnotations(annotations)
 	return nil
 }
 
-func (p *pass) completePatch(m *member) error {
+func (m *member) completePatch(owner, origin string) error {
 	if m.options.Force != "" || m.options.Strategy != "" || m.options.RecreateOn != nil || m.options.Keep {
 		return refusal.New(v1alpha1.ReasonInvalidManifest,
-			"%s: a patch's manifest takes only the annotations wave, approval and propagation. Use the patch's own force and onDelete.", m.origin)
+			"%s: a patch's manifest takes only the annotations wave, approval and propagation. Use the patch's own force and onDelete.", origin)
 	}
 	m.key.patch = m.patch.Name
 	m.options.Approval = cmp.Or(m.options.Approval, m.patch.Force.Approval)
-	m.target.Manager = patch.Manager(p.owner, m.patch.Name)
+	m.target.Manager = patch.Manager(owner, m.patch.Name)
 	m.target.Force.Policy = cmp.Or(m.patch.Force.Policy, v1alpha1.ForceNever)
 	m.target.Revision = manifest.Revision(m.target.Manifest)
 	return nil
+}
+
+// rules returns what policy goes by. live may be nil.
+func (m *member) rules(set *Set, live *unstructured.Unstructured) policy.Rules {
+	return policy.Rules{
+		Force: m.target.Force.PolicyFor(live), RecreateOn: m.target.RecreateOnHash, Approval: m.options.Approval,
+		DefaultApproval: set.Options.Force.Approval, Approvals: set.Options.Approvals, Windows: set.Options.Windows,
+	}
 }
 
 func deletionPropagation(propagation v1alpha1.Propagation) metav1.DeletionPropagation {

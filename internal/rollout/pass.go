@@ -1,131 +1,80 @@
-// Package rollout syncs a whole set: its sources, stages, health, replacements and pruning.
 package rollout
 
 import (
-	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/utils/clock"
-
 	"github.com/forcesync/forcesync/api/v1alpha1"
-	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-// Input is what one pass over a ForceSync needs.
-type Input struct {
-	// ForceSync is only read.
-	ForceSync *v1alpha1.ForceSync
-	// Client is nil if there is nobody to act as, and Obstacle then says why.
-	Client    *tenant.Client
-	Obstacle  error
-	Store     Store
-	Cache     *Cache
-	Clock     clock.PassiveClock
-	NodePorts utilnet.PortRange
-}
-
-// Store is what a pass asks of the operator, which does it in its own name.
-type Store struct {
-	// Confirm fails if the ForceSync has changed since it was read.
-	Confirm func(context.Context) error
-	// Commit stores the finalizer, the batch and the report, in that order, under the same condition.
-	Commit func(ctx context.Context, report *Report, id string, batch journal.Batch) error
-	// Read returns a batch that the status names.
-	Read func(ctx context.Context, id string) (journal.Batch, error)
-	// Exists reports whether there is a ForceSync of this name.
-	Exists func(ctx context.Context, owner types.NamespacedName) (bool, error)
-	// NamespaceTerminating reports on the ForceSync's own namespace.
-	NamespaceTerminating func(context.Context) bool
-}
-
+// pass is one call of a Runner: the items, and the report that grows as they are dealt with.
 type pass struct {
-	Input
-	spec *v1alpha1.ForceSyncSpec
-	// owner is the value of the owner annotation.
-	owner     string
-	approvals []string
+	*Runner
+	set     Set
+	options *Options
+	// members is nil if the set has a problem.
+	members *members
+	items   []*item
+	journal *journalReader
+
+	// leaving means that the whole set is being removed.
+	leaving bool
 	// fullResync means that the watches are not trusted, and every object is read.
 	fullResync bool
-	dryRun     bool
-	preview    *Request
-
-	// set is nil if problem kept it from being loaded.
-	set     *set
-	problem *refusal.Error
-	items   []*item
-
-	confirm func() error
-	batches sync.Map
+	// createFailing means that an object was deleted and cannot be created.
+	createFailing atomic.Bool
 
 	mu     sync.Mutex
 	report Report
 }
 
-// Run takes a ForceSync as far as it can go without waiting.
-func Run(ctx context.Context, input Input) *Report {
-	p := newPass(ctx, input)
-	p.load(ctx)
-	if p.Client != nil {
-		p.resumeReplacements(ctx)
-		switch {
-		case p.deleting():
-			p.leave(ctx)
-		case p.set != nil && !p.spec.Suspend:
-			p.endPatches(ctx, p.departed())
-			p.syncStages(ctx)
-			p.prune(ctx)
+func (r *Runner) newPass(set Set, state State) *pass {
+	p := &pass{Runner: r, set: set, options: &set.Options, journal: &journalReader{store: r.Store, records: state.Records}}
+	p.fullResync, r.Cache.fullResync = r.Cache.fullResync, false
+	p.report = Report{History: slices.Clone(state.History), Problem: set.Problem}
+	if set.Problem == nil {
+		var err error
+		if p.members, err = r.Cache.membersOf(r.Client, set, state.Records); err != nil {
+			p.report.Problem = refusal.Explain(err, redact.For())
 		}
-		p.callOffReplacements(ctx)
+	}
+	if problem := p.report.Problem; problem != nil {
+		p.retryIn(r.Cache.trouble.delay(problem.Reason))
 	} else {
-		p.reportNoAccount()
+		r.Cache.trouble = backoff{}
 	}
-	if p.deleting() {
-		p.abandon(ctx)
-	}
-	return p.summarize()
-}
-
-func newPass(ctx context.Context, input Input) *pass {
-	fs := input.ForceSync
-	p := &pass{Input: input, spec: &fs.Spec, owner: fs.Namespace + "/" + fs.Name, dryRun: fs.Spec.DryRun}
-	p.approvals = ApprovalIDs(fs.Annotations[v1alpha1.AnnotationApprove])
-	p.confirm = sync.OnceValue(func() error {
-		if err := p.Store.Confirm(ctx); err != nil {
-			return operatorError(err)
-		}
-		return nil
-	})
-	p.fullResync = p.Cache.begin(fs)
-	p.report = Report{
-		History: slices.Clone(fs.Status.History), SourceRevision: fs.Status.SourceRevision, RequestedAt: fs.Status.LastHandledRequestedAt,
-	}
+	p.gatherItems(state)
+	// A watch has to be in place before the read, or a change between the two is missed.
+	p.follow()
 	return p
 }
 
-// load reads the set, and pairs it with the status.
-func (p *pass) load(ctx context.Context) {
-	err := p.Obstacle
-	if p.Client != nil {
-		// A watch has to be in place before the read, or a change between the two is missed.
-		p.Cache.follow(p.Client, append(p.sourceRefs(), p.Cache.targets...))
-		p.set, err = p.loadSet(ctx)
+// gatherItems pairs the members with their records. Records without a member follow.
+func (p *pass) gatherItems(state State) {
+	records, stored := state.Records, map[key]*v1alpha1.ObjectStatus{}
+	for i := range records {
+		stored[keyOf(&records[i])] = &records[i]
 	}
-	if err != nil {
-		p.problem = refusal.Explain(err, redact.For())
-		p.retryIn(p.Cache.trouble.delay(p.problem.Reason))
-	} else {
-		p.Cache.trouble = backoff{}
+	add := func(k key, m *member) {
+		p.items = append(p.items, newItem(k, m, stored[k], p.Cache.of(k), state.Retry))
+		delete(stored, k)
 	}
-	p.gatherItems()
-	p.follow()
+	if p.members != nil {
+		for _, m := range p.members.list {
+			add(m.key, m)
+		}
+	}
+	for i := range records {
+		if k := keyOf(&records[i]); stored[k] == &records[i] {
+			add(k, nil)
+		}
+	}
 }
 
 func (p *pass) follow() {
@@ -133,51 +82,26 @@ func (p *pass) follow() {
 		p.Cache.Close()
 		return
 	}
-	p.Cache.targets = p.Cache.targets[:0]
+	var refs []tenant.Ref
 	for _, it := range p.items {
-		p.Cache.targets = append(p.Cache.targets, it.ref())
+		refs = append(refs, it.ref())
 		for _, leftover := range it.record.Leftovers {
-			p.Cache.targets = append(p.Cache.targets, kinds.OrphanRef(it.record.Namespace, leftover))
+			refs = append(refs, kinds.OrphanRef(it.record.Namespace, leftover))
 		}
 	}
-	p.Cache.follow(p.Client, append(p.sourceRefs(), p.Cache.targets...))
+	p.Cache.Follower.Follow(p.Client, refs)
 }
-
-// reportNoAccount reports the replacements that cannot go on without an account.
-func (p *pass) reportNoAccount() {
-	for _, it := range p.items {
-		if it.unfinished() && p.problem.Reason == v1alpha1.ReasonServiceAccountNotFound {
-			p.mark(it, v1alpha1.ReasonDenied, "the work under way cannot be finished: "+p.problem.Message)
-		}
-	}
-}
-
-func (p *pass) deleting() bool { return p.ForceSync.DeletionTimestamp != nil }
 
 // lookups returns a fresh view of the cluster for the work on a stage.
 func (p *pass) lookups(stage ...*item) *kinds.Lookups {
-	changing := map[tenant.Ref]bool{}
+	lookups := &kinds.Lookups{Client: p.Client, NodePorts: p.options.NodePorts, Changing: map[tenant.Ref]bool{}}
 	for _, it := range stage {
-		changing[it.ref()] = changing[it.ref()] || it.member == nil || it.member.target.Revision != it.record.Revision
+		lookups.Changing[it.ref()] = lookups.Changing[it.ref()] || it.member == nil || it.isEdited()
 	}
-	lookups := &kinds.Lookups{Client: p.Client, NodePorts: p.NodePorts, Changing: changing, Planned: map[tenant.Ref]bool{}}
-	for _, it := range p.items {
-		if it.member != nil {
-			lookups.Manifests = append(lookups.Manifests, it.member.target.Manifest)
-		}
-		if p.dryRun && it.plan.Action == v1alpha1.ActionCreate {
-			lookups.Planned[it.ref()] = true
-		}
+	if p.members != nil {
+		lookups.Manifests = p.members.manifests
 	}
 	return lookups
-}
-
-func (p *pass) blockedAfter() time.Duration {
-	return time.Duration(p.spec.Force.BlockedAfterSeconds) * time.Second
-}
-
-func where(items []*item, keep func(*item) bool) []*item {
-	return slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return !keep(it) })
 }
 
 // departed returns the items that have left the set.
@@ -188,7 +112,21 @@ func (p *pass) departed() []*item {
 func (p *pass) retryIn(delay time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if delay > 0 && (p.report.RetryIn == 0 || delay < p.report.RetryIn) {
-		p.report.RetryIn = delay
+	p.report.RetryAfter(delay)
+}
+
+func where[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// groupBy splits sorted items where their place changes.
+func groupBy(items []*item, placeOf func(*item) place) [][]*item {
+	var groups [][]*item
+	for i, it := range items {
+		if i == 0 || placeOf(it) != placeOf(items[i-1]) {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], it)
 	}
+	return groups
 }

@@ -1,157 +1,74 @@
 package rollout
 
 import (
-	"cmp"
-	"context"
-	"fmt"
-	"maps"
-	"slices"
+	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
-	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/refusal"
-	"github.com/forcesync/forcesync/internal/tenant"
 	"github.com/forcesync/forcesync/internal/window"
 )
 
-// set is a ForceSync's manifests and patches, parsed and in order. It is kept between passes.
-type set struct {
-	generation     int64
-	sourceVersions []string
-	sourceRevision string
-	// emptyKey names a source key without objects. It may have been emptied by mistake, so nothing is pruned.
-	emptyKey string
-
-	members []*member
-	windows window.Calendar
-	// defined are the kinds whose CRDs are in the set, and whether they are namespaced.
-	defined map[schema.GroupKind]bool
-	// scopes are the answers that the members' namespaces rest on.
-	scopes map[tenant.Ref]bool
+// Set is what a front wants of the cluster.
+type Set struct {
+	// Owner marks the objects. Without one, no other owner's mark keeps an object from being planned.
+	Owner string
+	// Namespace is for objects that name none.
+	Namespace string
+	// Manifests is nil if Problem kept them from being read. The Cache goes by the pointer, so a
+	// change of them or of Options needs a new one.
+	Manifests *Manifests
+	Problem   *refusal.Error
+	Options   Options
+	// Tentative means that the manifests are only being tried out, so their settings reach no record.
+	Tentative bool
 }
 
-func (p *pass) loadSet(ctx context.Context) (*set, error) {
-	known := p.Cache.set
-	if known != nil && (known.generation != p.ForceSync.Generation || !p.scopesHold(known)) {
-		known = nil
-	}
-	p.Cache.set = nil
-	if known == nil || p.fullResync || !p.sourcesUnchanged(known.sourceVersions) {
-		sources, err := p.readSources(ctx)
-		if err != nil {
-			return nil, err
-		}
-		var versions []string
-		for _, source := range sources {
-			versions = append(versions, source.resourceVersion)
-		}
-		if known == nil || !slices.Equal(versions, known.sourceVersions) {
-			if known, err = p.buildSet(sources); err != nil {
-				return nil, err
-			}
-			known.sourceVersions = versions
-			// A manifest's annotations can change what is to be done without changing its revision.
-			p.Cache.forgetVerdicts()
-		}
-	}
-	p.Cache.set, p.report.SourceRevision = known, known.sourceRevision
-	return known, nil
+// Manifests are the objects and patches of a set. They are never changed.
+type Manifests struct {
+	Objects []manifest.Object
+	Patches []Patch
+	// EmptyKey names a source key without objects. It may have been emptied by mistake, so nothing is pruned.
+	EmptyKey string
 }
 
-func (p *pass) buildSet(sources []source) (*set, error) {
-	built := &set{generation: p.ForceSync.Generation, defined: map[schema.GroupKind]bool{}, scopes: map[tenant.Ref]bool{}}
-	var err error
-	if built.windows, err = window.Parse(p.spec.Force.Windows); err != nil {
-		return nil, refusal.New(v1alpha1.ReasonInvalidSpec, "%v.", err)
-	}
-	var reader manifest.Reader
-	objects := p.preview.objects()
-	for i, inline := range p.spec.Manifests {
-		found, err := reader.Read(fmt.Sprintf("spec.manifests[%d]", i), inline.Raw)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, found...)
-	}
-	var content [][]byte
-	for _, source := range sources {
-		found, emptyKey, err := source.objects(&reader)
-		if err != nil {
-			return nil, err
-		}
-		objects, content = append(objects, found...), append(content, source.values...)
-		built.emptyKey = cmp.Or(built.emptyKey, emptyKey)
-	}
-	if len(sources) > 0 {
-		built.sourceRevision = manifest.Digest(content...)
-	}
-	for _, object := range objects {
-		if kinds.Of(object.Unstructured).DefinesKinds {
-			kind, namespaced := kinds.Defined(object.Unstructured)
-			built.defined[kind] = namespaced
-		}
-	}
-	for _, object := range objects {
-		if err := p.addMember(built, object, nil); err != nil {
-			return nil, err
-		}
-	}
-	for i := range p.spec.Patches {
-		spec := &p.spec.Patches[i]
-		object, err := reader.ReadPatch("patch "+spec.Name, spec.Manifest.Raw)
-		if err != nil {
-			return nil, err
-		}
-		if err := p.addMember(built, object, spec); err != nil {
-			return nil, err
-		}
-	}
-	if err := refuseDuplicates(built.members); err != nil {
-		return nil, err
-	}
-	slices.SortStableFunc(built.members, func(a, b *member) int { return a.place.compare(b.place) })
-	return built, p.refuseOversizedStatus(built.members)
+// Patch is a patch's settings and its partial object.
+type Patch struct {
+	Spec   v1alpha1.Patch
+	Object manifest.Object
 }
 
-func refuseDuplicates(members []*member) error {
-	origins := map[key]string{}
-	for _, m := range members {
-		if first, seen := origins[m.key]; seen {
-			return refusal.New(v1alpha1.ReasonInvalidManifest, "%s is a duplicate: it is defined in %s and again in %s. Remove one.", m.ref, first, m.origin)
-		}
-		origins[m.key] = m.origin
-	}
-	return nil
+// Options are the settings of a set, with their defaults filled in.
+type Options struct {
+	FieldManager string
+	Strategy     v1alpha1.Strategy
+	Conflicts    v1alpha1.Conflicts
+	IgnoreFields []v1alpha1.IgnoreRule
+	Force        v1alpha1.Force
+	Windows      window.Calendar
+	NodePorts    utilnet.PortRange
+	// WaitForHealth holds a wave back until those before it are healthy.
+	WaitForHealth bool
+	// Prune deletes what leaves the set. DeleteOnRemove says that Remove will delete the rest.
+	Prune, DeleteOnRemove bool
+
+	// Approvals and StatusRoom may change from one call to the next.
+	Approvals []string
+	// StatusRoom is how many bytes the Store has for the records.
+	StatusRoom int
 }
 
-// namespaced reports a kind's scope. One that nothing defines yet is taken to have a namespace.
-func (p *pass) namespaced(s *set, kind tenant.Ref) (bool, error) {
-	if namespaced, defined := s.defined[tenant.GroupKind(kind)]; defined {
-		return namespaced, nil
-	}
-	resource, err := p.Client.Resource(kind)
-	if err == nil {
-		return resource.Namespaced, nil
-	}
-	// The status knows the scope of a kind whose API is down or gone.
-	for _, record := range p.ForceSync.Status.Objects {
-		if tenant.GroupKind(record.ObjectReference) == tenant.GroupKind(kind) && record.UID != "" {
-			return record.Namespace != "", nil
-		}
-	}
-	if meta.IsNoMatchError(err) {
-		return true, nil
-	}
-	return false, err
+// BlockedAfter is how long a delete may take before that is reported.
+func (o *Options) BlockedAfter() time.Duration {
+	return time.Duration(o.Force.BlockedAfterSeconds) * time.Second
 }
 
-func (p *pass) scopesHold(s *set) bool {
-	return !slices.ContainsFunc(slices.Collect(maps.Keys(s.scopes)), func(kind tenant.Ref) bool {
-		namespaced, err := p.namespaced(s, kind)
-		return err != nil || namespaced != s.scopes[kind]
-	})
+// State is what earlier calls have stored. It is only read.
+type State struct {
+	Records []v1alpha1.ObjectStatus
+	History []v1alpha1.HistoryEntry
+	// Retry asks for another try at what was restored.
+	Retry bool
 }

@@ -1,36 +1,36 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
-	"github.com/forcesync/forcesync/internal/tenant"
 )
 
+// lastEventDelay is how long a vanished Job's last watch event may trail the read that missed it.
+const lastEventDelay = 2 * time.Second
+
 // settle records that it.live matches the member.
-func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) (err error) {
-	live, target, record := it.live, it.member.target, &it.record
-	if !p.dryRun {
-		synced, err := replace.RecordOf(target, live)
-		if err != nil {
-			return err
-		}
-		record.UID, record.Revision, record.Fingerprint, record.Admitted, record.Launch = synced.UID, synced.Revision, synced.Fingerprint, synced.Admitted, nil
-		recordResult(it, live)
-		if !record.InFlight() {
-			record.Attempt = nil
-		}
+func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) error {
+	live, record := it.live, &it.record
+	synced, err := replace.RecordOf(it.member.target, live)
+	if err != nil {
+		return err
 	}
-	growth := &kinds.ClaimGrowth{Lookups: lookups, Object: live, Claims: p.spec.Force.VolumeClaims, Write: tenant.Write{Manager: p.spec.FieldManager, DryRun: p.dryRun}}
-	if afterSync := kinds.Of(live).AfterSync; afterSync != nil {
-		err = afterSync(ctx, growth)
+	record.UID, record.Revision, record.Fingerprint = synced.UID, synced.Revision, synced.Fingerprint
+	record.Admitted, record.RecreateOn, record.Launch = synced.Admitted, synced.RecreateOn, nil
+	if kinds.Of(live).RunsOnce && record.Patch == nil {
+		record.Result = kinds.JobResult(live)
 	}
-	if len(growth.Expanded) > 0 && p.dryRun {
-		growth.NotGrown = "the claims " + refusal.ShortList(growth.Expanded) + " would be grown. " + growth.NotGrown
-	} else if len(growth.Expanded) > 0 {
+	if !record.InFlight() {
+		record.Attempt = nil
+	}
+	growth, err := p.growClaims(ctx, lookups, it)
+	if len(growth.Expanded) > 0 {
 		p.note(it, v1alpha1.EventClaimsExpanded, live.GetUID(), "grew the claims %s.", refusal.ShortList(growth.Expanded))
 	}
 	if err != nil {
@@ -38,41 +38,76 @@ func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) (er
 	}
 	p.markSynced(it, kinds.HealthOf(live), growth.NotGrown)
 	// Claims are not watched, so ones that could not be grown are looked at again.
-	if seen := &it.cached.seen; growth.NotGrown == "" || growth.Claims != v1alpha1.VolumeClaimsExpand {
-		seen.resourceVersion, seen.revision, seen.health, seen.notGrown = live.GetResourceVersion(), target.Revision, it.health, growth.NotGrown
+	if growth.NotGrown == "" || growth.Claims != v1alpha1.VolumeClaimsExpand {
+		it.cached.seen = seen{live.GetResourceVersion(), record.Revision, it.health, growth.NotGrown}
 	} else {
-		p.retryIn(it.cached.trouble.pollDelay(it.record.Reason) * 5)
+		p.retryIn(it.cached.trouble.pollDelay(v1alpha1.ReasonClaimsNotExpanded) * 5)
 	}
 	return nil
 }
 
+func (p *pass) growClaims(ctx context.Context, lookups *kinds.Lookups, it *item) (*kinds.ClaimGrowth, error) {
+	growth := &kinds.ClaimGrowth{Lookups: lookups, Object: it.live, Claims: p.options.Force.VolumeClaims, Manager: p.options.FieldManager}
+	if afterSync := kinds.Of(it.live).AfterSync; afterSync != nil {
+		return growth, afterSync(ctx, growth)
+	}
+	return growth, nil
+}
+
+// settleReplaced looks at what a replacement has left under the name, in a stage that has been examined already.
+func (p *pass) settleReplaced(ctx context.Context, lookups *kinds.Lookups, it *item) error {
+	record := replace.Record{UID: it.record.UID, Revision: it.record.Revision, Fingerprint: it.record.Fingerprint}
+	if it.live != nil && !it.undeleted() && replace.Settled(it.member.target, it.live, record) {
+		return p.settle(ctx, lookups, it)
+	}
+	p.mark(it, v1alpha1.ReasonApplying, "checking what is under its name now.")
+	return nil
+}
+
+// settleRun records a Job that has run for its revision, and is gone.
+func (p *pass) settleRun(it *item, run *replace.Run) {
+	record, health := &it.record, run.Health()
+	knewCause := record.Result == v1alpha1.JobFailed && run.Last == nil && record.Message != ""
+	if run.ApprovalID != "" && run.ApprovalID != record.ApprovalID && it.cached.seen.revision != "" && it.cached.vanished.age(run.ApprovalID) < lastEventDelay {
+		health = kinds.Health{Reason: v1alpha1.ReasonWaitingForHealth, Message: "it is gone; waiting to hear how it ended."}
+		p.retryIn(lastEventDelay)
+	}
+	before := *record
+	record.Revision, record.RecreateOn, record.Result = it.member.target.Revision, it.member.target.RecreateOnHash, run.Result
+	p.markSynced(it, health, "")
+	if knewCause && before.Reason == record.Reason {
+		// The message from when the Job was there has the cause.
+		record.Message = before.Message
+	}
+	if health.Reason == v1alpha1.ReasonResultUnknown {
+		record.ApprovalID = run.ApprovalID
+	}
+}
+
 func (p *pass) markSynced(it *item, health kinds.Health, notGrown string) {
-	it.health = health
-	if len(it.record.Leftovers) > 0 && !p.dryRun {
+	if it.health = health; len(it.record.Leftovers) > 0 {
 		p.markHandingOver(it)
 		return
 	}
-	reason, message := "", ""
-	if health.Reason != "" && (p.spec.Readiness == v1alpha1.ReadinessHealthy || health.Reason != v1alpha1.ReasonWaitingForHealth || health.NeedsHelp) {
-		reason, message = health.Reason, health.Message
-	}
+	waiting := health.Reason == v1alpha1.ReasonWaitingForHealth
+	reason, message := health.Reason, health.Message
 	if notGrown != "" {
 		reason, message = v1alpha1.ReasonClaimsNotExpanded, notGrown
+	} else if waiting && !p.options.WaitForHealth && !health.NeedsHelp {
+		reason, message = "", ""
 	}
 	it.describe(reason, message)
-	it.state = Synced
-	if p.dryRun {
-		it.describe(v1alpha1.ReasonDryRun, notGrown)
-	}
-	if p.dryRun || it.record.Action == "" {
-		it.record.Action = v1alpha1.ActionNone
-	}
-	if health.Reason == v1alpha1.ReasonWaitingForHealth && (p.spec.Readiness == v1alpha1.ReadinessHealthy || kinds.For(it.key.kind).DefinesKinds) {
+	it.phase, it.record.Action = Synced, cmp.Or(it.record.Action, v1alpha1.ActionNone)
+	if waiting && (p.options.WaitForHealth || kinds.For(it.key.kind).DefinesKinds) {
 		p.lookAgain(it, health.Reason)
 	} else if notGrown == "" {
 		it.cached.trouble = backoff{}
 	}
-	if reason != "" && reason != v1alpha1.ReasonWaitingForHealth && !p.dryRun && (it.stored == nil || it.stored.Reason != reason) {
+	p.warnOnce(it, reason)
+}
+
+func (p *pass) warnOnce(it *item, reason string) {
+	if reason != "" && reason != v1alpha1.ReasonWaitingForHealth && (it.stored == nil || it.stored.Reason != reason) {
 		p.emit(Event{Warning: true, Reason: reason, Message: it.record.Message, Object: it.ref(), UID: it.record.UID})
 	}
 }

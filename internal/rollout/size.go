@@ -6,9 +6,8 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-// A ForceSync has to fit in etcd's 1.5 MiB with its status, or what was done could not be recorded.
+// The records have to fit in Options.StatusRoom, or what was done could not be stored.
 const (
-	storableBytes = 1440 << 10
 	// recordBytes is a record without its names, and replacementBytes a replacement without its fields.
 	recordBytes      = 290
 	replacementBytes = 180
@@ -20,6 +19,9 @@ func recordSize(ref tenant.Ref) int {
 	return recordBytes + len(ref.APIVersion) + len(ref.Kind) + len(ref.Namespace) + len(ref.Name)
 }
 
+// hashSize is what an optional hash takes, with its key.
+func hashSize(hash string) int { return len(hash) + len(`"recreateOn":"",`)*min(1, len(hash)) }
+
 func replacementSize(fields []string) int {
 	size := replacementBytes
 	for _, field := range fields {
@@ -28,35 +30,17 @@ func replacementSize(fields []string) int {
 	return size
 }
 
-// statusRoom is what the spec and the metadata leave for the status.
-func (p *pass) statusRoom() int {
-	room := storableBytes
-	for _, inline := range p.spec.Manifests {
-		room -= len(inline.Raw)
-	}
-	for _, patch := range p.spec.Patches {
-		room -= len(patch.Manifest.Raw) + recordBytes
-	}
-	for _, value := range p.ForceSync.Annotations {
-		room -= len(value)
-	}
-	return room
-}
-
-func (p *pass) refuseOversizedStatus(members []*member) error {
-	if p.preview != nil {
-		return nil
-	}
-	room, unrecorded := p.statusRoom()-replacementBytes, map[key]bool{}
+func refuseOversizedStatus(members []*member, records []v1alpha1.ObjectStatus, options *Options) error {
+	room, unrecorded := options.StatusRoom-replacementBytes, map[key]bool{}
 	for _, m := range members {
 		room, unrecorded[m.key] = room-recordSize(m.ref), true
 	}
 	if room < 0 {
 		return refusal.New(v1alpha1.ReasonTooLarge, "The ForceSync and its status would not fit in etcd. Move manifests to spec.manifestsFrom, or split it.")
 	}
-	for _, record := range p.ForceSync.Status.Objects {
+	for _, record := range records {
 		// What has left keeps its record until it is pruned, which is after the members are synced.
-		if !unrecorded[keyOf(&record)] && p.spec.Prune {
+		if !unrecorded[keyOf(&record)] && options.Prune {
 			room -= recordSize(record.ObjectReference)
 		}
 		delete(unrecorded, keyOf(&record))
@@ -69,20 +53,22 @@ func (p *pass) refuseOversizedStatus(members []*member) error {
 }
 
 func (p *pass) spareRoom() int {
-	room := p.statusRoom()
+	room := p.options.StatusRoom
 	for _, it := range p.items {
-		room -= recordSize(it.ref()) + leftoverBytes*len(it.record.Leftovers)
+		room -= recordSize(it.ref()) + hashSize(it.record.RecreateOn) + leftoverBytes*len(it.record.Leftovers)
 	}
 	return room
 }
 
 // replacementRoom is how many replacements the status can hold at once.
-func (p *pass) replacementRoom() int {
+func (p *pass) replacementRoom(planned []*decision) int {
 	largest := replacementBytes
-	for _, it := range p.items {
-		if it.plan.Recreate != nil {
-			largest = max(largest, replacementSize(it.plan.Recreate.Fields))
+	for _, d := range planned {
+		if d.plan.Recreate != nil {
+			largest = max(largest, replacementSize(d.plan.Recreate.Fields))
 		}
+	}
+	for _, it := range p.items {
 		if it.record.Replacement != nil {
 			largest = max(largest, replacementSize(it.record.Replacement.Fields))
 		}
@@ -90,13 +76,13 @@ func (p *pass) replacementRoom() int {
 	return max(1, p.spareRoom()/largest)
 }
 
-// records returns the entries for the status. What is only for display goes to the first ones that have room.
-func (p *pass) records(items []*item) []v1alpha1.ObjectStatus {
+// objects returns the records to store. What is only for display goes to the first ones that have room.
+func (p *pass) objects(items []*item) []Object {
 	room, messageRoom := p.spareRoom(), allMessageBytes
 	for _, it := range where(items, func(it *item) bool { return it.record.InFlight() }) {
 		room -= replacementSize(it.record.Replacement.Fields)
 	}
-	var records []v1alpha1.ObjectStatus
+	var objects []Object
 	for _, it := range items {
 		record := *it.record.DeepCopy()
 		if record.Replacement != nil && !record.InFlight() {
@@ -104,7 +90,7 @@ func (p *pass) records(items []*item) []v1alpha1.ObjectStatus {
 				record.Replacement = nil
 			}
 		}
-		if room -= len(record.Admitted) + len(`"admitted":"",`)*min(1, len(record.Admitted)); room < 0 {
+		if room -= hashSize(record.Admitted); room < 0 {
 			record.Admitted = ""
 		}
 		text := len(record.Message)
@@ -118,7 +104,7 @@ func (p *pass) records(items []*item) []v1alpha1.ObjectStatus {
 		} else if record.Message = ""; record.Attempt != nil {
 			record.Attempt.Cause = ""
 		}
-		records = append(records, record)
+		objects = append(objects, Object{record, it.phase})
 	}
-	return records
+	return objects
 }

@@ -7,32 +7,34 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// ownWorkers is how many objects one ForceSync writes at once. On a busy server, more only make each
+// ownWorkers is how many objects one set writes at once. On a busy server, more only make each
 // create queue for longer while its object is absent.
 const ownWorkers = 12
 
 // spareWorkers speed up rehearsals, during which nothing is absent: the server answers many reads
-// with one trip to etcd. All ForceSyncs share them, so that admission webhooks are not swamped.
+// with one trip to etcd. All sets share them, so that admission webhooks are not swamped.
 var spareWorkers = semaphore.NewWeighted(64)
 
-// each does work for several items at once. An error becomes the item's state.
-func (p *pass) each(items []*item, work func(*item) error) {
-	p.share(items, 0, work)
+// each does work for several items, or their decisions, at once. An error becomes the item's reason.
+func each[T interface{ self() *item }](p *pass, items []T, work func(T) error) {
+	run(items, work, func(one T, err error) { p.fail(one.self(), err) })
 }
 
-// eachWidely is each for rehearsals: it adds the spare workers that are free.
-func (p *pass) eachWidely(items []*item, work func(*item) error) {
+func run[T any](items []T, work func(T) error, fail func(T, error)) { share(items, 0, work, fail) }
+
+// runWidely is run for rehearsals: it adds the spare workers that are free.
+func runWidely[T any](items []T, work func(T) error, fail func(T, error)) {
 	borrowed := 0
 	for ownWorkers+borrowed < len(items) && spareWorkers.TryAcquire(1) {
 		borrowed++
 	}
-	p.share(items, borrowed, work)
+	share(items, borrowed, work, fail)
 }
 
-func (p *pass) share(items []*item, borrowed int, work func(*item) error) {
-	queue := make(chan *item, len(items))
-	for _, it := range items {
-		queue <- it
+func share[T any](items []T, borrowed int, work func(T) error, fail func(T, error)) {
+	queue := make(chan T, len(items))
+	for _, one := range items {
+		queue <- one
 	}
 	close(queue)
 	var group sync.WaitGroup
@@ -41,22 +43,22 @@ func (p *pass) share(items []*item, borrowed int, work func(*item) error) {
 			if worker < borrowed {
 				defer spareWorkers.Release(1)
 			}
-			for it := range queue {
-				p.workOn(it, work)
+			for one := range queue {
+				if err := guarded(one, work); err != nil {
+					fail(one, err)
+				}
 			}
 		})
 	}
 	group.Wait()
 }
 
-func (p *pass) workOn(it *item, work func(*item) error) {
-	// One tenant's odd object must not take down the replacements of all the others.
+// guarded keeps one tenant's odd object from taking down the replacements of all the others.
+func guarded[T any](one T, work func(T) error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			p.fail(it, fmt.Errorf("internal error: %v", cause))
+			err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()
-	if err := work(it); err != nil {
-		p.fail(it, err)
-	}
+	return work(one)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -15,7 +16,12 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
-const requestTimeout = time.Minute
+const (
+	requestTimeout = time.Minute
+
+	metadataOnly     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+	metadataListOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+)
 
 // Ref names an object or, without a name, a collection.
 type Ref = v1alpha1.ObjectReference
@@ -33,10 +39,20 @@ func GroupKind(ref Ref) schema.GroupKind {
 // Client makes requests as one account.
 type Client struct {
 	Account Account
+	// Actor has to keep the rights to finish a replacement. It is Account, unless this is a plan for somebody else.
+	Actor Actor
 
+	dryRun  bool
 	cluster *Cluster
 	http    *http.Client
 	rest    *rest.RESTClient
+}
+
+// DryRuns returns a client whose every write is a dry run.
+func (c *Client) DryRuns() *Client {
+	dry := *c
+	dry.dryRun = true
+	return &dry
 }
 
 // RequestError is a failed request, with what it takes to say which right is missing.
@@ -69,7 +85,11 @@ func Read[T any](ctx context.Context, c *Client, ref Ref) (*T, error) {
 		return nil, nil
 	}
 	object := new(T)
-	_, err := c.send(ctx, "get", ref, c.rest.Get().Name(ref.Name), object)
+	request := c.rest.Get().Name(ref.Name)
+	if _, partial := any(object).(*metav1.PartialObjectMetadata); partial {
+		request.SetHeader("Accept", metadataOnly)
+	}
+	_, err := c.send(ctx, "get", ref, request, object)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -85,6 +105,9 @@ func List[T any](ctx context.Context, c *Client, collection Ref, selector string
 		Items []T `json:"items"`
 	}
 	request := c.rest.Get()
+	if _, partial := any(list.Items).([]metav1.PartialObjectMetadata); partial {
+		request.SetHeader("Accept", metadataListOnly)
+	}
 	if selector != "" {
 		request.Param("labelSelector", selector)
 	}

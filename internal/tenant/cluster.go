@@ -45,14 +45,8 @@ func (c *Cluster) As(account Account) (*Client, error) {
 	return c.client(account, transport.NewImpersonatingRoundTripper(transport.ImpersonationConfig{UserName: account.User()}, c.transport))
 }
 
-// Direct returns a client that acts as the user of config. The operator never uses it.
-func Direct(config *rest.Config) (*Client, error) {
-	cluster, err := Connect(config)
-	if err != nil {
-		return nil, err
-	}
-	return cluster.client(Account{}, cluster.transport)
-}
+// Direct returns a client that impersonates nobody. The operator uses it for its journals alone.
+func (c *Cluster) Direct() (*Client, error) { return c.client(Account{}, c.transport) }
 
 func (c *Cluster) client(account Account, roundTripper http.RoundTripper) (*Client, error) {
 	httpClient := &http.Client{Transport: roundTripper}
@@ -60,21 +54,5 @@ func (c *Cluster) client(account Account, roundTripper http.RoundTripper) (*Clie
 	if err != nil {
 		return nil, fmt.Errorf("make a client: %w", err)
 	}
-	return &Client{Account: account, cluster: c, http: httpClient, rest: restClient}, nil
-}
-
-// Account is a ServiceAccount. The zero value stands for a user who is not impersonated.
-type Account struct {
-	Namespace string
-	Name      string
-}
-
-// User is the name under which the API server knows the account.
-func (a Account) User() string { return "system:serviceaccount:" + a.Namespace + ":" + a.Name }
-
-func (a Account) String() string {
-	if a == (Account{}) {
-		return "the current user"
-	}
-	return "ServiceAccount " + a.Namespace + "/" + a.Name
+	return &Client{Account: account, Actor: account.Actor(), cluster: c, http: httpClient, rest: restClient}, nil
 }

@@ -62,6 +62,9 @@ func (w *Watches) Follower(wake func()) *Follower {
 
 // Follow makes refs the objects that f follows. It skips kinds that the server does not have.
 func (f *Follower) Follow(client *Client, refs []Ref) {
+	if f == nil {
+		return
+	}
 	wanted := make(map[Ref]streamKey, len(refs))
 	resources := map[Ref]*Resource{}
 	for _, ref := range refs {
@@ -99,9 +102,6 @@ func (f *Follower) Follow(client *Client, refs []Ref) {
 		dropped.stream.drop(dropped)
 	}
 }
-
-// Close ends all of f's interests.
-func (f *Follower) Close() { f.Follow(nil, nil) }
 
 // Peek returns what the watch has seen of ref. It reports false while there is no working watch,
 // and then the caller has to ask the server. A nil Follower has no watches.

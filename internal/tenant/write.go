@@ -61,8 +61,8 @@ func (c *Client) Merge(ctx context.Context, ref Ref, patch map[string]any, write
 		return err
 	}
 	request := c.rest.Patch(types.MergePatchType).Name(ref.Name).Body(body).
-		SetHeader("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json")
-	_, err = c.send(ctx, "patch", ref, write.options(request), nil)
+		SetHeader("Accept", metadataOnly)
+	_, err = c.send(ctx, "patch", ref, c.options(write, request), nil)
 	return err
 }
 
@@ -75,7 +75,8 @@ func (c *Client) Annotate(ctx context.Context, ref Ref, key string, value *strin
 	return c.Merge(ctx, ref, map[string]any{"metadata": metadata}, write)
 }
 
-type operation struct {
+// Operation is one step of a JSON patch.
+type Operation struct {
 	Op    string `json:"op"`
 	Path  string `json:"path"`
 	Value any    `json:"value"`
@@ -85,13 +86,13 @@ type operation struct {
 // resourceVersion still holds. It does what a PUT does, and needs only the right to patch.
 func (c *Client) Overwrite(ctx context.Context, edited *unstructured.Unstructured, write Write) (Reply, error) {
 	request := c.rest.Patch(types.JSONPatchType).Name(edited.GetName())
-	return c.write(ctx, "patch", RefOf(edited), request, []operation{{"replace", "", edited.Object}}, write)
+	return c.write(ctx, "patch", RefOf(edited), request, []Operation{{"replace", "", edited.Object}}, write)
 }
 
 // Resize is Overwrite for a Pod's subresource resize, which takes only the containers' resources.
 func (c *Client) Resize(ctx context.Context, edited *unstructured.Unstructured, write Write) (Reply, error) {
 	request := c.rest.Patch(types.JSONPatchType).Name(edited.GetName()).SubResource("resize")
-	return c.write(ctx, "patch", RefOf(edited), request, []operation{{"replace", "", edited.Object}}, write)
+	return c.write(ctx, "patch", RefOf(edited), request, []Operation{{"replace", "", edited.Object}}, write)
 }
 
 // SetManagedFields rewrites who owns the fields of live, provided that it has not changed since it was read.
@@ -100,7 +101,7 @@ func (c *Client) SetManagedFields(ctx context.Context, live *unstructured.Unstru
 		// An empty list would mean "no change".
 		entries = []metav1.ManagedFieldsEntry{{}}
 	}
-	return c.write(ctx, "patch", RefOf(live), c.rest.Patch(types.JSONPatchType).Name(live.GetName()), []operation{
+	return c.write(ctx, "patch", RefOf(live), c.rest.Patch(types.JSONPatchType).Name(live.GetName()), []Operation{
 		{"add", "/metadata/managedFields", entries},
 		{"replace", "/metadata/resourceVersion", live.GetResourceVersion()},
 	}, Write{Manager: manager})
@@ -112,58 +113,29 @@ func (c *Client) write(ctx context.Context, verb string, ref Ref, request *rest.
 		return Reply{}, err
 	}
 	object := &unstructured.Unstructured{}
-	warnings, err := c.send(ctx, verb, ref, write.options(request).Body(body), &object.Object)
+	warnings, err := c.send(ctx, verb, ref, c.options(write, request).Body(body), &object.Object)
 	if err != nil {
 		object = nil
 	}
 	return Reply{object, warnings}, err
 }
 
-func (w Write) options(request *rest.Request) *rest.Request {
+func (c *Client) options(w Write, request *rest.Request) *rest.Request {
 	request.Param("fieldManager", w.Manager)
-	if w.DryRun {
+	if w.DryRun || c.dryRun {
 		return request.Param("dryRun", metav1.DryRunAll).Param("fieldValidation", metav1.FieldValidationStrict)
 	}
 	// The rehearsal was strict, and an apply rejects unknown fields anyway. This spares the server a second parse.
 	return request.Param("fieldValidation", metav1.FieldValidationIgnore)
 }
 
-// Deletion is the delete of one incarnation of an object.
-type Deletion struct {
-	UID types.UID
-	// ResourceVersion is a second precondition, if set.
-	ResourceVersion    string
-	Propagation        metav1.DeletionPropagation
-	GracePeriodSeconds *int64
-	DryRun             bool
-}
-
-// Delete deletes by UID. It returns the object if that is still terminating, and nil if it is gone.
-func (c *Client) Delete(ctx context.Context, ref Ref, deletion Deletion) (*unstructured.Unstructured, error) {
-	options := metav1.DeleteOptions{
-		Preconditions:      &metav1.Preconditions{UID: &deletion.UID},
-		PropagationPolicy:  &deletion.Propagation,
-		GracePeriodSeconds: deletion.GracePeriodSeconds,
-	}
-	if deletion.ResourceVersion != "" {
-		options.Preconditions.ResourceVersion = &deletion.ResourceVersion
-	}
-	request := c.rest.Delete().Name(ref.Name).SetHeader("Content-Type", "application/json")
-	if deletion.DryRun {
-		// The server reads the body alone. The query is for audit logs and proxies.
-		options.DryRun = []string{metav1.DryRunAll}
-		request.Param("dryRun", metav1.DryRunAll)
-	}
-	body, err := json.Marshal(options)
+// Insert creates a typed object, and does not read the answer.
+func Insert[T any](ctx context.Context, c *Client, collection Ref, object *T, write Write) error {
+	body, err := json.Marshal(object)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	remains := &unstructured.Unstructured{}
-	if _, err := c.send(ctx, "delete", ref, request.Body(body), &remains.Object); err != nil {
-		return nil, err
-	}
-	if remains.GetDeletionTimestamp() == nil {
-		return nil, nil
-	}
-	return remains, nil
+	request := c.rest.Post().SetHeader("Content-Type", "application/json").SetHeader("Accept", metadataOnly).Body(body)
+	_, err = c.send(ctx, "create", collection, c.options(write, request), nil)
+	return err
 }

@@ -40,17 +40,17 @@ type endState struct {
 }
 
 // sweepCrashes counts the writes of a clean run. Then it crashes a run before each of them, and
-// another after each of them with the reply lost.
+// another after each of them with the reply lost. The operator forgets all that it can after every pass.
 func sweepCrashes(t *testing.T, scenario crashScenario) {
 	t.Helper()
-	clean, writes := scenario.run(newHarness(t), nil)
+	clean, writes := scenario.run(newHarness(t, withoutCache()), nil)
 	if writes == 0 {
 		t.Fatal("the clean run wrote nothing")
 	}
 	for n := 1; n <= writes; n++ {
 		for when, pause := range map[string]func(*harness, ...requestFilter) *gate{"before": (*harness).pauseBefore, "after": (*harness).pauseAfter} {
 			t.Run(fmt.Sprintf("%s write %d", when, n), func(t *testing.T) {
-				h := newHarness(t)
+				h := newHarness(t, withoutCache())
 				crashed, _ := scenario.run(h, func() *gate { return pause(h, isLastingWrite, nthRequest(n)) })
 				h.Expect(cmp.Diff(clean, crashed)).To(BeEmpty(), "-clean run +crashed run")
 			})

@@ -82,6 +82,9 @@ func withClock(c clock.PassiveClock) harnessOption {
 	return func(s *harnessSetup) { s.options.Clock = c }
 }
 
+// withoutCache makes the operator drop its memory after every pass.
+func withoutCache() harnessOption { return func(s *harnessSetup) { s.options.NoCache = true } }
+
 // withOperatorOptions changes any other option of the operator.
 func withOperatorOptions(change func(*controllers.Options)) harnessOption {
 	return func(s *harnessSetup) { change(&s.options) }

@@ -105,7 +105,7 @@ func TestJobWithATTLIsCreatedOnceAnOutageEnds(t *testing.T) {
 
 	release := h.hold("Job", "migrate")
 	fs.setManifests(h.vanishingJob("2"))
-	fs.waitReason(v1alpha1.ReasonWaitingForDeletion)
+	h.waitTerminating("Job", "migrate")
 	h.operator.crash()
 	release()
 	h.waitGone("Job", "migrate")

@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"context"
 	"encoding/json"
 	"math/rand/v2"
 	"os"
@@ -8,17 +9,28 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/patch"
 	"github.com/forcesync/forcesync/internal/replace"
+	"github.com/forcesync/forcesync/internal/rollout"
+	"github.com/forcesync/forcesync/internal/tenant"
 )
 
 // journalStore keeps journals in the test's namespace, out of any operator's sight.
 func journalStore(h *harness) journal.Store {
-	return journal.Store{Client: h.client, Namespace: h.namespace}
+	cluster, err := tenant.Connect(h.cluster.Admin.Config)
+	h.must(err)
+	admin, err := cluster.Direct()
+	h.must(err)
+	return journal.Store{Client: admin, Namespace: h.namespace}
+}
+
+func (f *forceSync) journalOwner() journal.Owner {
+	return journal.Owner{NamespacedName: f.key, UID: f.uid, ResourceVersion: f.get().ResourceVersion}
 }
 
 func journalChunks(h *harness) []corev1.Secret {
@@ -38,7 +50,7 @@ func incompressibleBatch(h *harness, size int) journal.Batch {
 
 func TestJournalIsChunkedAndCapped(t *testing.T) {
 	h := newHarness(t, withoutOperator())
-	store, owner := journalStore(h), h.sync("").get()
+	store, owner := journalStore(h), h.sync("").journalOwner()
 
 	large := incompressibleBatch(h, 2<<20)
 	h.must(store.Write(h.ctx, owner, "large", large))
@@ -48,7 +60,7 @@ func TestJournalIsChunkedAndCapped(t *testing.T) {
 	h.Expect(string(read["noise"]) == string(large["noise"])).To(BeTrue())
 
 	// The second batch is under the cap alone, and over it beside the first.
-	owner.Status.Objects = []v1alpha1.ObjectStatus{{Patch: &v1alpha1.PatchStatus{Journal: "large"}}}
+	owner.Records = []v1alpha1.ObjectStatus{{Patch: &v1alpha1.PatchStatus{Journal: "large"}}}
 	h.Expect(store.Write(h.ctx, owner, "second", incompressibleBatch(h, journal.MaxBytes-3<<19))).To(MatchError(journal.ErrTooLarge))
 	_, err = store.Read(h.ctx, owner, "second")
 	h.Expect(err).To(MatchError(journal.ErrLost))
@@ -57,19 +69,20 @@ func TestJournalIsChunkedAndCapped(t *testing.T) {
 func TestSweepSparesABatchWhoseStatusWriteCanStillSucceed(t *testing.T) {
 	h := newHarness(t, withoutOperator())
 	fs, store := h.sync(""), journalStore(h)
-	stale := fs.get()
+	current := func(context.Context) error { return nil }
+	stale := fs.journalOwner()
 	h.must(store.Write(h.ctx, stale, "pending", journal.Batch{}))
 
-	h.must(store.Sweep(h.ctx, stale))
+	h.must(store.Sweep(h.ctx, stale, current))
 	h.Expect(journalChunks(h)).To(HaveLen(1))
 
 	fs.annotate("example.invalid/touched", "once")
-	superseded := fs.get()
+	superseded := fs.journalOwner()
 	fs.annotate("example.invalid/touched", "twice")
-	h.Expect(store.Sweep(h.ctx, superseded)).To(MatchError(journal.ErrStale))
+	h.Expect(store.Sweep(h.ctx, superseded, func(context.Context) error { return rollout.ErrStale })).To(MatchError(rollout.ErrStale))
 	h.Expect(journalChunks(h)).To(HaveLen(1))
 
-	h.must(store.Sweep(h.ctx, fs.get()))
+	h.must(store.Sweep(h.ctx, fs.journalOwner(), current))
 	h.Expect(journalChunks(h)).To(BeEmpty())
 }
 
@@ -78,18 +91,21 @@ func TestOrphanedJournalsGoUnlessKeptOrAnotherShards(t *testing.T) {
 	store := journalStore(h)
 	for _, name := range []string{"alive", "gone", "kept"} {
 		fs := h.syncNamed(name, "")
-		h.must(store.Write(h.ctx, fs.get(), name, journal.Batch{}))
+		h.must(store.Write(h.ctx, fs.journalOwner(), name, journal.Batch{}))
 		if name == "kept" {
-			h.Expect(store.Keep(h.ctx, fs.get())).To(HaveLen(1))
+			h.Expect(store.Keep(h.ctx, fs.journalOwner())).To(HaveLen(1))
 		}
 		if name != "alive" {
 			fs.delete()
 		}
 	}
-	h.must(store.SweepOrphans(h.ctx, []string{"another-shard"}))
+	uidOf := func(_ context.Context, name types.NamespacedName) (types.UID, error) {
+		return types.UID(h.field("ForceSync", name.String(), ".metadata.uid")), nil
+	}
+	h.must(store.SweepOrphans(h.ctx, []string{"another-shard"}, uidOf))
 	h.Expect(journalChunks(h)).To(HaveLen(3))
 
-	h.must(store.SweepOrphans(h.ctx, []string{h.namespace}))
+	h.must(store.SweepOrphans(h.ctx, []string{h.namespace}, uidOf))
 	h.Expect(journalChunks(h)).To(ConsistOf(HaveField("Name", HaveSuffix("-alive-0")), HaveField("Name", HaveSuffix("-kept-0"))))
 }
 

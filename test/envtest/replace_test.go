@@ -37,7 +37,9 @@ func (r replacing) startHeld() (release func()) {
 	release = r.h.hold("ConfigMap", "app")
 	r.setValue("two")
 	r.h.waitTerminating("ConfigMap", "app")
-	r.waitReason(v1alpha1.ReasonWaitingForDeletion)
+	r.waitObject("ConfigMap", "app", "the wait", func(o v1alpha1.ObjectStatus) bool {
+		return o.InFlight() && o.Replacement.Step == v1alpha1.StepWaitingForDeletion
+	})
 	return release
 }
 

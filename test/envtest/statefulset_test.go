@@ -175,7 +175,7 @@ func TestUnfitPodsAreReplacedOnTheSameClaims(t *testing.T) {
 			} else {
 				h.waitAdopted("ControllerRevision", uid)
 			}
-			h.Expect(h.livingUIDs("Pod")).To(SatisfyAll(HaveLen(2), Not(ContainElement(BeElementOf(database.pods)))))
+			h.Eventually(h.livingUIDs).WithArguments("Pod").Should(SatisfyAll(HaveLen(2), Not(ContainElement(BeElementOf(database.pods)))))
 			h.Expect(h.livingUIDs("PersistentVolumeClaim")).To(ContainElements(database.claims))
 			fs.waitNothingOwed()
 		})

@@ -671,6 +671,11 @@ spec:
                       description: Why the object needs attention. Empty when it is
                         synced and healthy.
                       type: string
+                    recreateOn:
+                      description: |-
+                        A hash of the values that the annotation forcesync.dev/recreate-on named when the manifest was
+                        last synced. It tells whether they have changed once a Job is gone.
+                      type: string
                     removal:
                       description: What the manifest's annotations said, kept for
                         when the manifest is gone.
@@ -712,6 +717,11 @@ spec:
                           type: string
                         oldUID:
                           description: The UID that is deleted.
+                          type: string
+                        refusedAt:
+                          description: When the create was first refused. The old
+                            definition is restored 2 seconds later, or 30 for a quota.
+                          format: date-time
                           type: string
                         startedAt:
                           description: When the replacement began.

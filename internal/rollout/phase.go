@@ -1,13 +1,17 @@
 package rollout
 
-import "github.com/forcesync/forcesync/api/v1alpha1"
+import (
+	"slices"
 
-// State is how an object, or a whole set, stands. A later one is worse.
-type State int
+	"github.com/forcesync/forcesync/api/v1alpha1"
+)
 
-// The states.
+// Phase is how an object, or a whole set, stands. A later one is worse.
+type Phase int
+
+// The phases.
 const (
-	Pending State = iota
+	Pending Phase = iota
 	Synced
 	// Planned is for a change that is only reported: in a dry run, or while suspended.
 	Planned
@@ -17,7 +21,7 @@ const (
 	Refused
 )
 
-func stateFor(reason string) State {
+func phaseOf(reason string) Phase {
 	switch reason {
 	case v1alpha1.ReasonPending:
 		return Pending
@@ -32,4 +36,9 @@ func stateFor(reason string) State {
 		return Held
 	}
 	return Refused
+}
+
+// isAboutHealth reports whether an object with this reason matches its manifest.
+func isAboutHealth(reason string) bool {
+	return slices.Contains([]string{v1alpha1.ReasonWaitingForHealth, v1alpha1.ReasonFailed, v1alpha1.ReasonResultUnknown, v1alpha1.ReasonClaimsNotExpanded}, reason)
 }

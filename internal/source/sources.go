@@ -1,4 +1,4 @@
-package rollout
+package source
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -25,53 +26,37 @@ type source struct {
 	values          [][]byte
 }
 
-func (p *pass) sourceRefs() []tenant.Ref {
-	refs := make([]tenant.Ref, len(p.spec.ManifestsFrom))
-	for i, spec := range p.spec.ManifestsFrom {
-		refs[i] = tenant.Ref{APIVersion: "v1", Kind: spec.Kind, Namespace: p.ForceSync.Namespace, Name: spec.Name}
+func (l *Loader) read(ctx context.Context, client *tenant.Client, ref tenant.Ref, spec v1alpha1.Source) (source, error) {
+	data, version, err := l.dataOf(ctx, client, ref)
+	if err != nil {
+		problem := refusal.Explain(err, redact.For())
+		return source{}, refusal.New(problem.Reason, "Source %s: %s", ref, problem.Message)
 	}
-	return refs
-}
-
-// sourcesUnchanged reports whether the watches still see the versions that a set was read from.
-func (p *pass) sourcesUnchanged(versions []string) bool {
-	return slices.EqualFunc(p.sourceRefs(), versions, func(ref tenant.Ref, version string) bool {
-		sighting, watched := p.Cache.Follower.Peek(ref)
-		return watched && sighting.ResourceVersion == version
-	})
-}
-
-func (p *pass) readSources(ctx context.Context) ([]source, error) {
-	var sources []source
-	for i, ref := range p.sourceRefs() {
-		spec := p.spec.ManifestsFrom[i]
-		data, version, err := p.sourceData(ctx, ref)
-		if err != nil {
-			problem := refusal.Explain(err, redact.For())
-			return nil, refusal.New(problem.Reason, "Source %s: %s", ref, problem.Message)
+	read := source{spec: spec, resourceVersion: version, keys: slices.Sorted(maps.Keys(data))}
+	if spec.Key != "" {
+		if !slices.Contains(read.keys, spec.Key) {
+			return source{}, refusal.New(v1alpha1.ReasonSourceNotFound, "Source %s has no key %s. Add it, or correct spec.manifestsFrom.", ref, spec.Key)
 		}
-		read := source{spec: spec, resourceVersion: version, keys: slices.Sorted(maps.Keys(data))}
-		if spec.Key != "" {
-			if !slices.Contains(read.keys, spec.Key) {
-				return nil, refusal.New(v1alpha1.ReasonSourceNotFound, "Source %s has no key %s. Add it, or correct spec.manifestsFrom.", ref, spec.Key)
-			}
-			read.keys = []string{spec.Key}
-		}
-		for _, key := range read.keys {
-			read.values = append(read.values, data[key])
-		}
-		if digest := manifest.Digest(read.values...); !strings.HasSuffix(digest, spec.Digest) {
-			return nil, refusal.New(v1alpha1.ReasonDigestMismatch, "Source %s has the digest %s, not %s. Update its content, or the digest in spec.manifestsFrom.", ref, digest, spec.Digest)
-		}
-		sources = append(sources, read)
+		read.keys = []string{spec.Key}
 	}
-	return sources, nil
+	for _, key := range read.keys {
+		read.values = append(read.values, data[key])
+	}
+	if digest := manifest.Digest(read.values...); !strings.HasSuffix(digest, spec.Digest) {
+		return source{}, refusal.New(v1alpha1.ReasonDigestMismatch, "Source %s has the digest %s, not %s. Update its content, or the digest in spec.manifestsFrom.", ref, digest, spec.Digest)
+	}
+	return read, nil
 }
 
-func (p *pass) sourceData(ctx context.Context, ref tenant.Ref) (data map[string][]byte, version string, err error) {
-	object := p.preview.source(ref)
+func (l *Loader) dataOf(ctx context.Context, client *tenant.Client, ref tenant.Ref) (data map[string][]byte, version string, err error) {
+	var object *unstructured.Unstructured
+	for _, standIn := range l.StandIns {
+		if standIn.GetKind() == ref.Kind && standIn.GetName() == ref.Name {
+			object = standIn
+		}
+	}
 	if object == nil {
-		if object, err = p.Client.Get(ctx, ref); err != nil {
+		if object, err = client.Get(ctx, ref); err != nil {
 			return nil, "", err
 		}
 	}

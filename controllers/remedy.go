@@ -1,0 +1,50 @@
+package controllers
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/policy"
+	"github.com/forcesync/forcesync/internal/rollout"
+)
+
+// maxListedApprovals keeps the command within what an Event can carry.
+const maxListedApprovals = 12
+
+// remedy returns what the operator adds to the engine's message for a reason. The Ready condition
+// says how to approve whatever its reason is.
+func remedy(fs *v1alpha1.ForceSync, report *rollout.Report, reason string, isReady bool) (text string) {
+	if reason == v1alpha1.ReasonRetrying {
+		text = " Trying again."
+	}
+	held := slices.DeleteFunc(slices.Clone(report.Objects), func(object rollout.Object) bool {
+		return object.ApprovalID == "" || object.Reason == v1alpha1.ReasonDryRun
+	})
+	named := slices.ContainsFunc(held, func(object rollout.Object) bool { return object.Reason == reason })
+	switch {
+	case len(held) == 0 || !named && !isReady:
+		return text
+	case len(held) > 1:
+		text += fmt.Sprintf(" To approve all %d that wait: ", len(held))
+	case named:
+		text += " To approve: "
+	default:
+		text += " To approve " + held[0].String() + ": "
+	}
+	return text + approveCommand(fs, held)
+}
+
+// approveCommand covers every held object, and keeps the approvals that a held stage may not have used yet.
+func approveCommand(fs *v1alpha1.ForceSync, held []rollout.Object) string {
+	ids := policy.ApprovalIDs(fs.Annotations[v1alpha1.AnnotationApprove])
+	for _, object := range held {
+		ids = append(ids, object.ApprovalID)
+	}
+	if len(ids) > maxListedApprovals {
+		return fmt.Sprintf("kubectl forcesync approve %s -n %s", fs.Name, fs.Namespace)
+	}
+	return fmt.Sprintf("kubectl annotate forcesync %s -n %s --overwrite --field-manager=%s %s=%s",
+		fs.Name, fs.Namespace, v1alpha1.CommandLineManager, v1alpha1.AnnotationApprove, strings.Join(ids, ","))
+}

@@ -1,0 +1,145 @@
+package policy
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/tenant"
+)
+
+// Purpose is why an object is to be deleted.
+type Purpose int
+
+// The purposes of a delete.
+const (
+	// Recreate makes room for the object's successor.
+	Recreate Purpose = iota + 1
+	// Prune removes what has left the manifests, or what goes with a deleted set.
+	Prune
+	// Leftover removes a replaced workload's old Pod or ReplicaSet. The recreate's approval covers it.
+	Leftover
+)
+
+// Delete is a delete whose dry run has passed, and what is known about it.
+type Delete struct {
+	Purpose  Purpose
+	Object   tenant.Ref
+	Deletion tenant.Deletion
+	// Record is what was last synced under the object's name.
+	Record v1alpha1.ObjectStatus
+	// Protected means that something would be lost, or that a check could not be made.
+	Protected bool
+
+	// The rest is about a recreate. Revision is the one to be created.
+	Revision string
+	// Requested means that recreate-on or OnChange asks for it, so that it needs no proof.
+	Requested bool
+	// Unproven means that the change may not be the user's, or may not be what the server refuses.
+	Unproven bool
+	// Drifted means that somebody else changed one of the fields that need it.
+	Drifted bool
+	// Displaced means that the object has taken the place of the one that the revision was written for.
+	Displaced bool
+	// CreateFailing means that another object of the set was deleted and cannot be created.
+	CreateFailing bool
+}
+
+// Permit lets one incarnation of an object be deleted. The zero value permits nothing.
+type Permit struct {
+	object   tenant.Ref
+	deletion tenant.Deletion
+}
+
+// Delete returns what is permitted.
+func (p Permit) Delete() (object tenant.Ref, deletion tenant.Deletion, permitted bool) {
+	return p.object, p.deletion, p.deletion.UID != ""
+}
+
+// Cause is why a delete is held.
+type Cause int
+
+// The causes of a hold.
+const (
+	Forbidden Cause = iota + 1
+	Contested
+	Drifted
+	Unproven
+	Manual
+	Protected
+	OutsideWindow
+	CreateFailing
+)
+
+// Hold keeps a delete from going now.
+type Hold struct {
+	Cause Cause
+	// ApprovalID is set if an approval lifts the hold.
+	ApprovalID string
+	// Opens is when the next window does.
+	Opens time.Time
+}
+
+// Reason is the hold's reason in a status.
+func (h *Hold) Reason() string {
+	return cmp.Or(map[Cause]string{
+		Forbidden: v1alpha1.ReasonForceNotAllowed, Contested: v1alpha1.ReasonContested, Drifted: v1alpha1.ReasonDrifted,
+		OutsideWindow: v1alpha1.ReasonOutsideWindow, CreateFailing: v1alpha1.ReasonQueued,
+	}[h.Cause], v1alpha1.ReasonAwaitingApproval)
+}
+
+// Allow judges every delete. It returns either a Permit or a Hold.
+func Allow(d Delete, rules Rules, now time.Time) (Permit, *Hold) {
+	var hold *Hold
+	switch d.Purpose {
+	case Recreate:
+		hold = holdRecreate(d, rules, now)
+	case Prune:
+		if id := ApprovalID(d.Deletion.UID, "delete"); d.Protected && !d.Record.Removal.Approved && !rules.Approved(id) {
+			hold = &Hold{Cause: Protected, ApprovalID: id}
+		}
+	case Leftover:
+	default:
+		hold = &Hold{Cause: Forbidden}
+	}
+	if hold != nil {
+		return Permit{}, hold
+	}
+	return Permit{d.Object, d.Deletion}, nil
+}
+
+func holdRecreate(d Delete, rules Rules, now time.Time) *Hold {
+	if rules.Force == v1alpha1.ForceNever {
+		return &Hold{Cause: Forbidden}
+	}
+	id := ApprovalID(d.Deletion.UID, d.Revision)
+	if cause := needsApproval(d, rules); cause != 0 && !rules.Approved(id) {
+		return &Hold{Cause: cause, ApprovalID: id}
+	}
+	if open, opens := rules.Windows.Open(now); !open {
+		return &Hold{Cause: OutsideWindow, Opens: opens}
+	}
+	if d.CreateFailing {
+		return &Hold{Cause: CreateFailing}
+	}
+	return nil
+}
+
+// needsApproval returns 0 for a recreate that may go unasked.
+func needsApproval(d Delete, rules Rules) Cause {
+	edit := EditOf(d.Record, d.Revision, rules)
+	unearned := edit == Unchanged || edit == InPlaceOnly && !d.Requested
+	switch {
+	case d.Displaced, unearned && d.Record.UID != d.Deletion.UID:
+		return Contested
+	case unearned, d.Drifted:
+		return Drifted
+	case d.Unproven:
+		return Unproven
+	case cmp.Or(rules.Approval, rules.DefaultApproval) == v1alpha1.ApprovalManual:
+		return Manual
+	case d.Protected && rules.Approval != v1alpha1.ApprovalAutomatic:
+		return Protected
+	}
+	return 0
+}

@@ -1,0 +1,192 @@
+package rollout
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/policy"
+	"github.com/forcesync/forcesync/internal/refusal"
+)
+
+// settlingTime is how long the server may take to act on a new role, account or namespace, or to
+// count a quota again.
+const settlingTime = 3 * time.Second
+
+// act writes nothing unless every object of the stage has passed its rehearsal.
+func (p *pass) act(ctx context.Context, stage []*decision) {
+	lookups := p.lookups()
+	each(p, stage, func(d *decision) error { return p.record(ctx, lookups, d) })
+	changes := where(stage, func(d *decision) bool { return d.verdict == change && d.phase == Pending })
+	if at := slices.IndexFunc(stage, (*decision).stopsStage); at >= 0 {
+		for _, d := range changes {
+			p.mark(d.item, v1alpha1.ReasonPending, "waits for "+stage[at].String()+".")
+		}
+	} else if len(changes) > 0 {
+		p.carryOut(ctx, changes)
+	}
+}
+
+func (d *decision) stopsStage() bool {
+	waitsAlone := d.blocksOnlyItself || d.verdict == terminating || d.verdict != failed && d.phase == Working
+	return d.phase >= Working && !waitsAlone
+}
+
+// record puts a decision into its item. A change that may go ahead leaves the item Pending.
+func (p *pass) record(ctx context.Context, lookups *kinds.Lookups, d *decision) error {
+	p.noteLostJournal(d)
+	switch d.verdict {
+	case unchanged:
+		p.markSynced(d.item, d.cached.seen.health, d.cached.seen.notGrown)
+	case matches:
+		return p.settle(ctx, lookups, d.item)
+	case hasRun:
+		p.settleRun(d.item, d.run)
+	case change:
+		if d.hold != nil {
+			p.holdRecreate(d, d.hold)
+		} else if d.plan.Recreate == nil && d.plan.Action != v1alpha1.ActionNone && !d.isEdited() {
+			p.backOffFromFight(d)
+		}
+	case notYet:
+		p.mark(d.item, v1alpha1.ReasonPending, "")
+	case terminating:
+		p.awaitLive(d.item, v1alpha1.ReasonWaitingForDeletion)
+	default:
+		if !p.mayBeLag(d) {
+			return d.err
+		}
+		p.mark(d.item, v1alpha1.ReasonApplying, "waiting for the API server to act on the objects before it.")
+	}
+	return nil
+}
+
+func (p *pass) noteLostJournal(d *decision) {
+	if d.journalLost {
+		p.note(d.item, v1alpha1.EventCaution, d.record.UID, "its journal was deleted, so the earlier values cannot be restored.")
+	}
+}
+
+// mayBeLag reports whether an object that the set has just written may yet cure the failure.
+func (p *pass) mayBeLag(d *decision) bool {
+	denied := refusal.Explain(d.err, d.redactor()).Reason == v1alpha1.ReasonDenied
+	if denied && time.Since(p.Cache.prerequisiteAt) < settlingTime {
+		return true
+	}
+	return time.Since(p.Cache.lastCreateAt) < settlingTime &&
+		(p.members.defines(d.key.kind) && meta.IsNoMatchError(d.err) || denied && (d.live == nil || d.cached.awaitsQuota))
+}
+
+func (p *pass) holdRecreate(d *decision, hold *policy.Hold) {
+	if hold.Cause == policy.CreateFailing {
+		p.queue(d.item, d.planned())
+		return
+	}
+	if d.request.Displaced {
+		// The revision was written for the object that has gone. Only a later edit is meant for this one.
+		d.record.UID, d.record.Revision, d.record.Fingerprint = "", d.member.target.Revision, ""
+	}
+	if hold.ApprovalID != "" && hold.ApprovalID != d.record.ApprovalID {
+		p.passOnWarnings(d)
+	}
+	p.mark(d.item, hold.Reason(), d.plan.Recreate.Explain(hold))
+	d.record.ApprovalID = hold.ApprovalID
+	d.showPlanned(d.planned())
+	if hold.Cause == policy.OutsideWindow {
+		// A timer does not follow a clock that is set or a machine that sleeps.
+		p.retryIn(min(hold.Opens.Sub(p.Clock.Now()), 10*time.Minute))
+	}
+}
+
+func (d *decision) planned() *v1alpha1.Replacement {
+	return &v1alpha1.Replacement{OldUID: d.request.Deletion.UID, Step: v1alpha1.StepPlanned, Fields: d.plan.Recreate.Fields}
+}
+
+// showPlanned puts a rehearsed recreate in the record, unless an earlier one has yet to be called off.
+func (it *item) showPlanned(planned *v1alpha1.Replacement) {
+	if !it.record.InFlight() {
+		it.record.Action, it.record.Replacement = v1alpha1.ActionRecreate, planned
+	}
+}
+
+func (p *pass) passOnWarnings(d *decision) {
+	for _, warning := range d.plan.Warnings {
+		p.note(d.item, v1alpha1.EventCaution, d.record.UID, "the API server warns: %s", d.redactor().Text(warning))
+	}
+}
+
+// carryOut writes the rehearsed changes of one stage.
+func (p *pass) carryOut(ctx context.Context, changes []*decision) {
+	changes = p.announce(ctx, p.takeTurns(ctx, changes))
+	lookups := p.lookups()
+	each(p, changes, func(d *decision) error {
+		if d.plan.Recreate != nil {
+			return p.startReplacement(ctx, d)
+		}
+		return p.writeInPlace(ctx, lookups, d)
+	})
+	var replaced []*item
+	for _, d := range changes {
+		if d.plan.Recreate != nil {
+			replaced = append(replaced, d.item)
+		}
+	}
+	p.saveAndAdvance(ctx, replaced)
+	each(p, where(replaced, func(it *item) bool { return it.phase == Pending }), func(it *item) error { return p.settleReplaced(ctx, lookups, it) })
+	p.afterWrites(changes)
+}
+
+func (p *pass) afterWrites(changes []*decision) {
+	created := false
+	for _, d := range changes {
+		if kinds.For(d.key.kind).DefinesKinds {
+			p.Client.ForgetKinds()
+		}
+		if d.plan.Action == v1alpha1.ActionCreate && kinds.GoesFirst(d.key.kind) {
+			p.Cache.prerequisiteAt = time.Now()
+		}
+		created = created || d.plan.Action == v1alpha1.ActionCreate || d.plan.Recreate != nil
+	}
+	if created {
+		p.Cache.lastCreateAt = time.Now()
+		// A kind that was unknown when the pass began can be watched now.
+		p.follow()
+	}
+}
+
+func (p *pass) writeInPlace(ctx context.Context, lookups *kinds.Lookups, d *decision) error {
+	p.passOnWarnings(d)
+	if d.plan.Write != nil {
+		live, err := d.plan.Write(ctx)
+		if err != nil {
+			// A create that fails did not happen, or its Job is found at once. That does not hold if the caller is stopping.
+			if d.record.Launch != nil && ctx.Err() == nil {
+				d.record.Launch, d.cached.launchFailed = nil, true
+			}
+			return err
+		}
+		d.live = live
+	}
+	d.describe("", "")
+	if d.plan.Action != v1alpha1.ActionNone {
+		d.record.Action = d.plan.Action
+		reason, message := v1alpha1.EventUpdated, "updated in place"
+		if d.plan.Action == v1alpha1.ActionCreate {
+			reason, message = v1alpha1.EventCreated, "created"
+		} else if d.member.patch != nil {
+			reason, message = v1alpha1.EventPatched, "applied"
+		}
+		if d.isEdited() {
+			d.cached.fight = fight{}
+		} else {
+			d.cached.fight.repaired(time.Now())
+			message += " to undo drift"
+		}
+		p.note(d.item, reason, d.live.GetUID(), "%s.", message)
+	}
+	return p.settle(ctx, lookups, d.item)
+}

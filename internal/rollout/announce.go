@@ -1,0 +1,119 @@
+package rollout
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/journal"
+	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/replace"
+)
+
+// announce stores, in one batch, all that has to outlast a crash before changes are written. It
+// returns the changes that may go ahead.
+func (p *pass) announce(ctx context.Context, changes []*decision) []*decision {
+	for len(changes) > 0 {
+		journalled := where(changes, func(d *decision) bool { return d.plan.Recreate != nil || d.saved != nil })
+		var err error
+		if len(journalled) > 0 || slices.ContainsFunc(changes, p.untracked) {
+			err = p.saveChanges(ctx, changes)
+		} else {
+			err = p.Store.Confirm(ctx)
+		}
+		if err == nil {
+			break
+		}
+		if !errors.Is(err, journal.ErrTooLarge) {
+			each(p, changes, func(*decision) error { return storeError(err) })
+			return nil
+		}
+		// What cannot be journalled is not deleted. Half of it may fit.
+		for _, d := range journalled[len(journalled)/2:] {
+			p.putOff(d, len(journalled) > 1, err)
+		}
+		changes = where(changes, func(d *decision) bool { return d.phase == Pending })
+	}
+	return changes
+}
+
+func (p *pass) putOff(d *decision, hasCompany bool, tooLarge error) {
+	switch {
+	case !hasCompany && !slices.ContainsFunc(p.items, func(other *item) bool { return other.record.InFlight() }):
+		p.fail(d.item, refusal.New(v1alpha1.ReasonTooLarge, "%v, so the object is left alone. Split the ForceSync.", tooLarge))
+	case d.plan.Recreate != nil:
+		p.queue(d.item, d.planned())
+	default:
+		p.queue(d.item, nil)
+	}
+}
+
+// storeError keeps a failure of the Store from being blamed on the tenant or the manifest.
+func storeError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return refusal.Retry("%v.", err)
+}
+
+// untracked reports whether a crash after the change could leave an object that prune does not know
+// of, or a Job's run that nothing shows.
+func (p *pass) untracked(d *decision) bool {
+	creates := d.plan.Action == v1alpha1.ActionCreate
+	if creates && replace.Expires(d.member.target.Manifest) {
+		return true
+	}
+	return (p.options.Prune || p.options.DeleteOnRemove) && d.member.patch == nil && (d.stored == nil || creates && d.stored.UID != "")
+}
+
+func (p *pass) saveChanges(ctx context.Context, changes []*decision) (err error) {
+	id, batch := journal.NewID(), journal.Batch{}
+	before, begun := make([]v1alpha1.ObjectStatus, len(changes)), make([]*replace.Replacement, len(changes))
+	for i, d := range changes {
+		d.record.DeepCopyInto(&before[i])
+		var unencoded error
+		begun[i], unencoded = p.announceChange(d, id, batch)
+		err = errors.Join(err, unencoded)
+	}
+	if err == nil {
+		err = p.Store.Save(ctx, p.snapshot(), id, batch)
+	}
+	for i, d := range changes {
+		if err != nil {
+			d.record, d.phase = before[i], Pending
+		} else if begun[i] != nil {
+			d.cached.keep(begun[i], id)
+		}
+	}
+	for _, it := range where(p.items, func(it *item) bool { return err == nil && it.stored == nil }) {
+		it.stored = it.record.DeepCopy()
+	}
+	return err
+}
+
+// announceChange puts into the record and the batch what is about to be done.
+func (p *pass) announceChange(d *decision, id string, batch journal.Batch) (begun *replace.Replacement, err error) {
+	record, target := &d.record, d.member.target
+	d.phase = Working
+	d.describe(v1alpha1.ReasonApplying, "applying.")
+	if d.plan.Action == v1alpha1.ActionCreate {
+		record.Action, record.UID, record.Result = v1alpha1.ActionCreate, "", ""
+		if replace.Expires(target.Manifest) {
+			record.Launch, d.cached.launchFailed = replace.LaunchOf(target.Revision, p.Clock.Now()), false
+		}
+	}
+	if d.saved != nil {
+		record.Patch.Journal = id
+		if batch[savedKey(d.key.patch)], err = json.Marshal(d.saved); err != nil {
+			return nil, err
+		}
+	}
+	if rehearsal := d.plan.Recreate; rehearsal != nil {
+		d.describe(v1alpha1.ReasonWaitingForDeletion, "deleting it, because of the change to "+replace.DescribeFields(rehearsal.Fields)+".")
+		begun, *record = replace.Begin(rehearsal, *record, id, p.Clock.Now())
+		batch[entryKey(record)], err = json.Marshal(rehearsal.Entry)
+	}
+	return begun, err
+}

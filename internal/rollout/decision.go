@@ -1,0 +1,68 @@
+package rollout
+
+import (
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/patch"
+	"github.com/forcesync/forcesync/internal/policy"
+	"github.com/forcesync/forcesync/internal/replace"
+)
+
+// verdict is what examining an item has found.
+type verdict int
+
+const (
+	// failed has the error, which may be a refusal.
+	failed verdict = iota
+	// notYet means that the item's turn has not come.
+	notYet
+	// unchanged is an object that the watch has seen no change of, and matches one that was read.
+	unchanged
+	matches
+	// hasRun is a Job that has run for its revision, and is gone.
+	hasRun
+	terminating
+	// change has a rehearsed plan. A recreate also has a request, and may have a hold.
+	change
+
+	// The rest are for what has left the set. forget needs no write, and release only one of our marks.
+	forget
+	release
+	// prune has a request and findings, and may have a hold.
+	prune
+	// endPatch has a plan.
+	endPatch
+)
+
+// decision is the outcome of examining an item. Making one writes nothing, and changes no record.
+type decision struct {
+	*item
+	verdict verdict
+	err     error
+
+	plan replace.Plan
+	// saved is set if a patch's earlier values have to be stored before its plan is carried out.
+	saved *patch.Saved
+	run   *replace.Run
+
+	request  policy.Delete
+	rules    policy.Rules
+	hold     *policy.Hold
+	findings kinds.Findings
+
+	// remark ends the sentence about a release or the end of a patch, and warns makes that a Warning.
+	remark string
+	warns  bool
+	// journalLost means that a patch's earlier values have been deleted.
+	journalLost bool
+}
+
+// goesAhead reports whether nothing stands in the way of the decision, or of the others of its stage.
+func (d *decision) goesAhead() bool {
+	return d.verdict != failed && d.verdict != terminating && d.hold == nil
+}
+
+// unsettles reports whether acting on the decision can change how other objects' rehearsals end.
+func (d *decision) unsettles() bool {
+	return d.verdict != unchanged && kinds.GoesFirst(d.key.kind) || d.plan.Action == v1alpha1.ActionCreate
+}

@@ -1,0 +1,126 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/manifest"
+	"github.com/forcesync/forcesync/internal/ownership"
+	"github.com/forcesync/forcesync/internal/patch"
+	"github.com/forcesync/forcesync/internal/policy"
+	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/replace"
+	"github.com/forcesync/forcesync/internal/tenant"
+)
+
+// departure examines an object that has left the set. leaving means that the whole set goes.
+func (e *examiner) departure(ctx context.Context, d *decision, deletes, leaving bool) (verdict, error) {
+	deletes = deletes && !d.record.Removal.Keep
+	if !deletes && leaving {
+		// The owner mark lapses with its owner.
+		return forget, nil
+	}
+	ours, err := e.readOwned(ctx, d.item)
+	switch {
+	case refusal.Denial(err) && (!deletes || d.record.UID == ""):
+		return forget, nil
+	case err != nil || !ours:
+		return forget, err
+	case !deletes || manifest.Kept(d.live.GetAnnotations()):
+		d.remark = "."
+		return release, nil
+	case d.live.GetDeletionTimestamp() != nil:
+		return terminating, nil
+	}
+	return e.rehearsePrune(ctx, d, leaving)
+}
+
+// readServed reads an object in a version that the server has today. If it has none, there is no object.
+func (e *examiner) readServed(ctx context.Context, it *item) error {
+	client := e.lookups.Client
+	served, err := client.Served(ctx, it.ref())
+	if err == nil {
+		var resource tenant.Resource
+		// A record made before its kind was known may have guessed the scope, and then names a member's object.
+		if resource, err = client.Resource(served); err == nil && resource.Namespaced == (served.Namespace != "") {
+			it.live, err = client.Get(ctx, served)
+			it.read = err == nil
+			return err
+		}
+	}
+	if err == nil || meta.IsNoMatchError(err) {
+		it.live, it.read, err = nil, true, nil
+	}
+	return err
+}
+
+// readOwned reads an object that has left the set, and reports whether it is still this set's.
+func (e *examiner) readOwned(ctx context.Context, it *item) (bool, error) {
+	if err := e.readServed(ctx, it); err != nil || it.live == nil || it.live.GetAnnotations()[v1alpha1.AnnotationOwner] != e.set.Owner {
+		return false, err
+	}
+	table, err := ownership.Of(it.live)
+	ours := table.Fields(ownership.Applier(e.set.Options.FieldManager))
+	if controller := metav1.GetControllerOf(it.live); controller != nil && !ours.Has(ownership.OwnerReferencePath(controller.UID)) {
+		return false, err
+	}
+	// A crash can come between a create and the record of its UID.
+	unrecorded := it.record.UID == "" && (it.record.Revision == "" || it.record.Action == v1alpha1.ActionCreate) && !ours.Empty()
+	return unrecorded || it.record.UID == it.live.GetUID(), err
+}
+
+func (e *examiner) rehearsePrune(ctx context.Context, d *decision, leaving bool) (_ verdict, err error) {
+	// The spec's propagation is about replacements: its Orphan would leak what a pruned object runs.
+	force := replace.Force{Propagation: deletionPropagation(d.record.Removal.Propagation), GracePeriodSeconds: e.set.Options.Force.GracePeriodSeconds}
+	d.request, d.findings, err = replace.ReviewPrune(ctx, e.lookups, d.live, e.set.Options.FieldManager, force)
+	d.request.Record, d.rules = d.record, policy.Rules{Approvals: e.set.Options.Approvals}
+	_, d.hold = policy.Allow(d.request, d.rules, e.now)
+
+	// A set that is being removed waits for nobody.
+	refused, _ := errors.AsType[*refusal.Error](err)
+	switch letGo := leaving && d.hold != nil && !refusal.Transient(err); {
+	case refused != nil && (letGo || refused.Reason == v1alpha1.ReasonLockOut):
+		d.remark, d.warns = ": "+refused.Message, true
+		return release, nil
+	case err != nil:
+		return failed, err
+	case letGo:
+		d.remark, d.warns = ", because it is protected."+d.findings.Describe(), true
+		return release, nil
+	}
+	return prune, e.lookups.Client.RehearseDelete(ctx, d.request.Object, d.request.Deletion)
+}
+
+// patchEnding examines a patch that has left the set.
+func (e *examiner) patchEnding(ctx context.Context, d *decision, keepValues bool) (_ verdict, err error) {
+	status := d.record.Patch
+	if status.Journal == "" && d.record.UID == "" {
+		// Nothing is written before the journal is.
+		return forget, nil
+	}
+	if err := e.readServed(ctx, d.item); err != nil || d.live == nil {
+		return forget, err
+	}
+	ending := patch.Ending{Manager: patch.Manager(e.set.Owner, status.Name), Mode: cmp.Or(status.OnDelete, v1alpha1.PatchRetain), TransferTo: status.TransferTo}
+	if keepValues {
+		ending.Mode = v1alpha1.PatchRetain
+	}
+	if ending.Saved, err = e.savedValues(ctx, d); err != nil {
+		return failed, err
+	}
+	var staying []string
+	d.plan, staying, err = patch.PlanEnd(ctx, e.lookups.Client, d.live, ending)
+	if d.remark = " with " + string(ending.Mode); ending.Mode == v1alpha1.PatchTransfer {
+		d.remark += " to " + ending.TransferTo
+	}
+	if d.remark += "."; len(staying) > 0 {
+		d.remark, d.warns = d.remark+" These fields stay, because the object cannot do without them: "+strings.Join(staying, ", ")+".", true
+	}
+	return endPatch, err
+}

@@ -1,0 +1,171 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/policy"
+	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/replace"
+	"github.com/forcesync/forcesync/internal/tenant"
+)
+
+// Change is what a sync would do to one object.
+type Change struct {
+	// ObjectStatus has the action, and the message, which is safe to show. A Reason other than
+	// DryRun is a refusal, a hold, or with Retrying a failure to find out.
+	v1alpha1.ObjectStatus
+	// Live and Plan are not masked. Plan has no Result where none could be rehearsed.
+	Live *unstructured.Unstructured
+	Plan replace.Plan
+}
+
+// plan examines everything as Sync does, and describes the decisions where Sync would act on them.
+func (p *pass) plan(ctx context.Context) (all []*decision) {
+	// planned are the objects that would have been created by now.
+	planned := map[tenant.Ref]bool{}
+	describe := func(decisions []*decision) {
+		lookups := p.lookups()
+		each(p, decisions, func(d *decision) error { return p.describePlan(ctx, lookups, d, planned) })
+		for _, d := range where(decisions, func(d *decision) bool { return d.record.Action == v1alpha1.ActionCreate }) {
+			planned[d.ref()] = true
+		}
+		all = append(all, decisions...)
+	}
+	e := p.examiner(nil)
+	describe(decide(p.endingPatches(p.departed()), func(d *decision) (verdict, error) { return e.patchEnding(ctx, d, false) }))
+	for _, stage := range p.stages() {
+		open := where(stage, func(it *item) bool { return !it.record.InFlight() })
+		e := p.examiner(open)
+		e.lookups.Planned = planned
+		describe(e.members(ctx, open, fullAccess))
+	}
+	for _, stage := range inReverse(p.prunable()) {
+		e := p.examiner(stage)
+		describe(decide(stage, func(d *decision) (verdict, error) { return e.departure(ctx, d, p.options.Prune, false) }))
+	}
+	return all
+}
+
+func (p *pass) describePlan(ctx context.Context, lookups *kinds.Lookups, d *decision, planned map[tenant.Ref]bool) error {
+	action, message := v1alpha1.ActionNone, ""
+	switch d.verdict {
+	case failed:
+		if !p.missesPlanned(d, planned) {
+			return d.err
+		}
+		if action, d.plan.Result = v1alpha1.ActionCreate, d.member.target.Manifest; d.member.patch != nil {
+			action = v1alpha1.ActionUpdate
+		}
+		message = wouldBe[action] + " It cannot be rehearsed until what it needs has been created."
+	case terminating:
+		p.awaitLive(d.item, v1alpha1.ReasonWaitingForDeletion)
+		return nil
+	case forget, release:
+		d.dropped, message = d.record.UID == "", "would no longer be managed."
+	case prune:
+		action, message = v1alpha1.ActionDelete, "would be deleted."+d.findings.Describe()
+	case endPatch:
+		action, message = d.plan.Action, "would end"+d.remark
+	case change:
+		action, message = d.plan.Action, d.describeChange()
+	}
+	if action == v1alpha1.ActionNone && (d.verdict == matches || d.verdict == change) {
+		var err error
+		if message, err = p.describeGrowth(ctx, lookups, d.item); err != nil {
+			return err
+		}
+	}
+	p.markPlanned(d, action, message)
+	return nil
+}
+
+func (p *pass) markPlanned(d *decision, action v1alpha1.Action, message string) {
+	d.describe(v1alpha1.ReasonDryRun, message)
+	if d.phase, d.record.Action = Planned, action; action == v1alpha1.ActionNone && d.member != nil {
+		d.phase = Synced
+	}
+	if d.plan.Recreate != nil {
+		d.showPlanned(d.planned())
+	}
+	if d.hold != nil && d.verdict != release {
+		d.record.ApprovalID = d.hold.ApprovalID
+	} else if d.run != nil {
+		d.record.ApprovalID = d.run.ApprovalID
+	}
+}
+
+var wouldBe = map[v1alpha1.Action]string{v1alpha1.ActionCreate: "would be created.", v1alpha1.ActionUpdate: "would be updated in place."}
+
+func (d *decision) describeChange() string {
+	message := wouldBe[d.plan.Action]
+	switch rehearsal := d.plan.Recreate; {
+	case rehearsal == nil:
+	case d.hold != nil && d.hold.ApprovalID != "":
+		message = "would be recreated. It needs an approval: " + rehearsal.Explain(d.hold)
+	default:
+		message = "would be recreated because of " + replace.DescribeFields(rehearsal.Fields) + "." + rehearsal.Describe()
+	}
+	for _, warning := range d.plan.Warnings {
+		message += " Warning: " + strings.TrimSuffix(d.redactor().Text(warning), ".") + "."
+	}
+	if d.hold != nil && d.hold.Cause == policy.OutsideWindow {
+		message += " It would wait for the window at " + d.hold.Opens.Format(time.RFC3339) + "."
+	}
+	return message
+}
+
+func (p *pass) describeGrowth(ctx context.Context, lookups *kinds.Lookups, it *item) (string, error) {
+	growth, err := p.growClaims(ctx, lookups, it)
+	if len(growth.Expanded) > 0 {
+		return strings.TrimSpace("the claims " + refusal.ShortList(growth.Expanded) + " would be grown. " + growth.NotGrown), err
+	}
+	return growth.NotGrown, err
+}
+
+// missesPlanned reports whether the decision failed only for want of what an earlier stage would create.
+func (p *pass) missesPlanned(d *decision, planned map[tenant.Ref]bool) bool {
+	switch {
+	case d.live != nil || d.member == nil:
+		return false
+	case meta.IsNoMatchError(d.err):
+		return p.members.defines(d.key.kind)
+	}
+	missing := d.key.name
+	if status, ok := errors.AsType[*apierrors.StatusError](d.err); ok && apierrors.IsNotFound(d.err) && status.ErrStatus.Details != nil {
+		missing = status.ErrStatus.Details.Name
+	} else if d.member.patch == nil || !d.read {
+		return false
+	}
+	for ref := range planned {
+		if ref.Name == missing {
+			return true
+		}
+	}
+	return false
+}
+
+// changesOf pairs the report's records with what was rehearsed for them.
+func changesOf(decisions []*decision, report *Report) []Change {
+	byKey := map[key]*decision{}
+	for _, d := range decisions {
+		byKey[d.key] = d
+	}
+	changes := make([]Change, len(report.Objects))
+	for i, object := range report.Objects {
+		changes[i].ObjectStatus = object.ObjectStatus
+		if d := byKey[keyOf(&object.ObjectStatus)]; d != nil {
+			// The report has room for only so many messages.
+			changes[i] = Change{d.record, d.live, d.plan}
+		}
+	}
+	return changes
+}
