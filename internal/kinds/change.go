@@ -53,12 +53,13 @@ func (c *Change) TryUpdate(ctx context.Context) error {
 // for a delete that must not be sent at all.
 func (c *Change) Review(ctx context.Context) error {
 	kind, auto := Of(c.Old), c.Propagation == ""
+	beforeHandover := c.Findings
 	if auto {
 		if err := c.choosePropagation(ctx); err != nil {
 			return err
 		}
 	}
-	if err := c.avoidHanging(ctx); err != nil {
+	if err := c.avoidHanging(ctx, beforeHandover); err != nil {
 		return err
 	}
 	if loss, err := DataLossOf(c.Old, c.New); err != nil {
@@ -106,8 +107,9 @@ func (c *Change) acceptsNoUpdate(ctx context.Context) (bool, error) {
 }
 
 // avoidHanging deletes in the background what accepts no update. Foreground and Orphan end when the
-// garbage collector removes its finalizer, and that is an update.
-func (c *Change) avoidHanging(ctx context.Context) error {
+// garbage collector removes its finalizer, and that is an update. What was noted about a handover
+// then no longer holds.
+func (c *Change) avoidHanging(ctx context.Context, beforeHandover Findings) error {
 	if c.Propagation == metav1.DeletePropagationBackground {
 		return nil
 	}
@@ -120,7 +122,7 @@ func (c *Change) avoidHanging(ctx context.Context) error {
 		if runsPods {
 			loss = "all its Pods stop at once, which is an outage"
 		}
-		c.Findings.AlsoDeletes, c.Findings.Cautions = nil, nil
+		c.AlsoDeletes, c.Cautions = beforeHandover.AlsoDeletes, beforeHandover.Cautions
 		c.Losses = append(c.Losses, "it accepts no update, so nothing can be orphaned: "+loss)
 	}
 	c.Propagation, c.orphans, c.Retiring = metav1.DeletePropagationBackground, nil, nil
