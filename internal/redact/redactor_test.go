@@ -109,3 +109,20 @@ func FuzzRedaction(f *testing.F) {
 		}
 	})
 }
+
+func TestEnvValueIsShownOnlyWhereItIdentifiesAListItem(t *testing.T) {
+	withEnv := For(object(t, "spec: {env: [{name: PORT, value: '8080'}, {name: ROLE, value: sidecar}]}"))
+	for text, want := range map[string]string{
+		`ports: duplicate entries for key [containerPort=8080,protocol="TCP"]`: "8080",
+		`.spec.containers[name="sidecar"].image: expected string`:              "sidecar",
+		`spec.containers[1].name: Duplicate value: "sidecar"`:                  "sidecar",
+		`spec.ports[1].port: Duplicate value: 8080`:                            "8080",
+	} {
+		g := NewWithT(t)
+		g.Expect(withEnv.Text(text)).To(Equal(text))
+		g.Expect(For(secretWith(want)).Text(text)).To(Equal(strings.Replace(text, want, placeholder, 1)), "a Secret's value stays hidden")
+	}
+	for _, text := range []string{"cannot reach port 8080", "connects with port=8080", `spec.ports[1].port: Invalid value: 8080`} {
+		NewWithT(t).Expect(withEnv.Text(text)).NotTo(ContainSubstring("8080"))
+	}
+}
