@@ -14,7 +14,8 @@ func attributesClass(iops string) string {
 
 func TestAttributesClassIsInUseWhileAClaimNamesIt(t *testing.T) {
 	needKubernetes(t, 34)
-	h := newHarness(t)
+	h := newHarness(t, withRights())
+	h.grantClusterWide(allow(syncVerbs, "storage.k8s.io", "volumeattributesclasses"), allow("list", "", "persistentvolumeclaims,persistentvolumes"))
 	fs := h.syncBefore(attributesClass("3000"))
 	h.apply("user", h.merged(baseClaim, "spec: {volumeAttributesClassName: $NS}"))
 
@@ -62,7 +63,8 @@ func TestResourceClaimIsInUseWhileItIsReserved(t *testing.T) {
 // A second range changes the answer to every dry run of a Service, so it gets a cluster of its own.
 func TestSecondServiceCIDR(t *testing.T) {
 	needKubernetes(t, 33)
-	h := newHarness(t, onOwnCluster())
+	h := newHarness(t, onOwnCluster(), asNamespaceAdmin())
+	h.grantClusterWide(allow(syncVerbs, "networking.k8s.io", "servicecidrs"), allow("get,list", "networking.k8s.io", "ipaddresses"))
 	addresses := func(cidr string) string {
 		return "{apiVersion: networking.k8s.io/v1, kind: ServiceCIDR, metadata: {name: second}, spec: {cidrs: [" + cidr + "]}}"
 	}

@@ -102,7 +102,7 @@ func TestCrashBetweenTheWritesOfAnOverwriteLeavesOnlyOurApply(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := newHarness(t)
+			h := newHarness(t, withNarrowRole("deployments"))
 			h.apply(platform, c.setup...)
 			fs := h.sync(c.spec(h, c.first))
 			fs.waitSynced()

@@ -172,19 +172,35 @@ func TestJobThatAWebhookRewritesOnEveryUpdateIsNotDeletedUnasked(t *testing.T) {
 	})
 }
 
+func TestPatchIsNotBlamedForAFieldThatAdmissionRewrites(t *testing.T) {
+	forEachRole(t, "jobs", func(h *harness) {
+		webhook := h.mutate("CREATE", "jobs")
+		webhook.pinTo(1)
+		h.apply(platform, jobWithTag("app", "stable"))
+		webhook.pinTo(2)
+
+		fs := h.sync(patchesSpec(patchOf("image", "force: {policy: IfImmutable, approval: Automatic}", `{apiVersion: batch/v1, kind: Job,
+			metadata: {name: app}, spec: {template: {spec: {containers: [{name: app, image: "example.invalid/app:stable"}]}}}}`)))
+
+		fs.expectHeldInDoubt("admission rewrites")
+	})
+}
+
 func TestCauseInTheStatusIsNoWitness(t *testing.T) {
-	h := newHarness(t)
-	const name = "widgets.$NS.example.invalid"
-	fs := h.sync("", h.unprotected(widgetsIn(widgetVersion("v1beta1", true, ""))))
-	fs.waitReady()
-	fs.setManifests(h.unprotected(widgetsIn(widgetVersion("v1beta1", false, ""), widgetVersion("v1", true, ""))))
-	fs.waitReady()
+	forEachRole(t, "widgets", func(h *harness) {
+		h.grantClusterWide(allow(syncVerbs, "apiextensions.k8s.io", "customresourcedefinitions"))
+		const name = "widgets.$NS.example.invalid"
+		fs := h.sync("", h.unprotected(widgetsIn(widgetVersion("v1beta1", true, ""))))
+		fs.waitReady()
+		fs.setManifests(h.unprotected(widgetsIn(widgetVersion("v1beta1", false, ""), widgetVersion("v1", true, ""))))
+		fs.waitReady()
 
-	fs.setManifests(h.unprotected(widgetsIn(widgetVersion("v1", true, ""))))
-	h.Expect(fs.waitReason(v1alpha1.ReasonInvalidManifest)).To(containAll("status.storedVersions", "migrate"))
+		fs.setManifests(h.unprotected(widgetsIn(widgetVersion("v1", true, ""))))
+		h.Expect(fs.waitReason(v1alpha1.ReasonInvalidManifest)).To(containAll("status.storedVersions", "migrate"))
 
-	h.editStatus("CustomResourceDefinition", name, "storedVersions: [v1]")
-	fs.requestSync()
-	fs.waitReady()
-	h.expectDeleted()
+		h.editStatus("CustomResourceDefinition", name, "storedVersions: [v1]")
+		fs.requestSync()
+		fs.waitReady()
+		h.expectDeleted()
+	})
 }
