@@ -59,7 +59,7 @@ func setOf(fields []field) fieldSet {
 	set := fieldSet{map[string]bool{}, map[string]bool{}}
 	for _, f := range fields {
 		set.members[f.String()] = true
-		for depth := range len(f) {
+		for depth := range f {
 			set.ancestors[f[:depth+1].String()] = true
 		}
 	}
@@ -68,7 +68,7 @@ func setOf(fields []field) fieldSet {
 
 // holds reports whether f is a member, or lies in one.
 func (s fieldSet) holds(f field) bool {
-	for depth := range len(f) {
+	for depth := range f {
 		if s.members[f[:depth+1].String()] {
 			return true
 		}
