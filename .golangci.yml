@@ -8,11 +8,14 @@ linters:
   enable:
   - bodyclose
   - copyloopvar
+  - depguard
   - durationcheck
   - errname
   - errorlint
+  - forbidigo
   - gocheckcompilerdirectives
   - gocritic
+  - gocyclo
   - intrange
   - loggercheck
   - misspell
@@ -25,6 +28,79 @@ linters:
   - usetesting
   - wastedassign
   settings:
+    depguard:
+      rules:
+        # Each layer may import only those below it: see docs/architecture.md.
+        source:
+          files: ["**/internal/source/*.go"]
+          deny:
+          - pkg: github.com/forcesync/forcesync/controllers
+          - pkg: github.com/forcesync/forcesync/internal/plugin
+        rollout:
+          files: ["**/internal/rollout/*.go"]
+          deny:
+          - pkg: github.com/forcesync/forcesync/controllers
+          - pkg: github.com/forcesync/forcesync/internal/plugin
+          - pkg: github.com/forcesync/forcesync/internal/source
+        patch:
+          files: ["**/internal/patch/*.go"]
+          deny:
+          - pkg: github.com/forcesync/forcesync/controllers
+          - pkg: github.com/forcesync/forcesync/internal/plugin
+          - pkg: github.com/forcesync/forcesync/internal/source
+          - pkg: github.com/forcesync/forcesync/internal/rollout
+        replace:
+          files: ["**/internal/replace/*.go"]
+          deny:
+          - pkg: github.com/forcesync/forcesync/controllers
+          - pkg: github.com/forcesync/forcesync/internal/plugin
+          - pkg: github.com/forcesync/forcesync/internal/source
+          - pkg: github.com/forcesync/forcesync/internal/rollout
+          - pkg: github.com/forcesync/forcesync/internal/patch
+        policy:
+          files: ["**/internal/policy/*.go"]
+          deny:
+          - pkg: github.com/forcesync/forcesync/controllers
+          - pkg: github.com/forcesync/forcesync/internal/plugin
+          - pkg: github.com/forcesync/forcesync/internal/source
+          - pkg: github.com/forcesync/forcesync/internal/rollout
+          - pkg: github.com/forcesync/forcesync/internal/patch
+          - pkg: github.com/forcesync/forcesync/internal/replace
+        kinds:
+          files: ["**/internal/kinds/*.go", "**/internal/journal/*.go"]
+          deny:
+          - pkg: github.com/forcesync/forcesync/controllers
+          - pkg: github.com/forcesync/forcesync/internal/plugin
+          - pkg: github.com/forcesync/forcesync/internal/source
+          - pkg: github.com/forcesync/forcesync/internal/rollout
+          - pkg: github.com/forcesync/forcesync/internal/patch
+          - pkg: github.com/forcesync/forcesync/internal/replace
+          - pkg: github.com/forcesync/forcesync/internal/policy
+        base:
+          files: ["**/internal/refusal/*.go", "**/internal/tenant/*.go", "**/internal/manifest/*.go", "**/internal/ownership/*.go", "**/internal/redact/*.go", "**/internal/window/*.go"]
+          deny:
+          - pkg: github.com/forcesync/forcesync/controllers
+          - pkg: github.com/forcesync/forcesync/internal/plugin
+          - pkg: github.com/forcesync/forcesync/internal/source
+          - pkg: github.com/forcesync/forcesync/internal/rollout
+          - pkg: github.com/forcesync/forcesync/internal/patch
+          - pkg: github.com/forcesync/forcesync/internal/replace
+          - pkg: github.com/forcesync/forcesync/internal/policy
+          - pkg: github.com/forcesync/forcesync/internal/kinds
+          - pkg: github.com/forcesync/forcesync/internal/journal
+        # The engine has to run without an operator.
+        engine:
+          files: ["**/internal/**", "!**/internal/plugin/**"]
+          deny:
+          - pkg: sigs.k8s.io/controller-runtime
+          - pkg: github.com/google/cel-go
+    forbidigo:
+      analyze-types: true
+      forbid:
+      - pattern: ^tenant\.Client\.Delete$
+        msg: a real delete needs a permit, so call replace.Delete
+    gocyclo:
+      min-complexity: 15
     govet:
       enable: [nilness, unusedwrite]
     nolintlint:

@@ -66,12 +66,18 @@ func growClaims(ctx context.Context, growth *ClaimGrowth) error {
 			small = append(small, fmt.Sprintf("%s (%s)", claim.Name, refusal.Cause(err, redact.For())))
 		}
 	}
-	if len(small) > 0 && expand {
-		growth.NotGrown = "these claims could not be grown: " + refusal.ShortList(small) + "."
-	} else if len(small) > 0 {
-		growth.NotGrown = "the claims " + refusal.ShortList(small) + " kept their size. Set spec.force.volumeClaims: Expand to grow them."
-	}
+	growth.NotGrown = describeSmall(small, expand)
 	return nil
+}
+
+func describeSmall(claims []string, expand bool) string {
+	switch {
+	case len(claims) == 0:
+		return ""
+	case expand:
+		return "these claims could not be grown: " + refusal.ShortList(claims) + "."
+	}
+	return "the claims " + refusal.ShortList(claims) + " kept their size. Set spec.force.volumeClaims: Expand to grow them."
 }
 
 // templateSize returns what the claim's template asks for, or zero if the claim is not the set's.

@@ -78,24 +78,9 @@ func (s Saved) extend(f footprint, schema ownership.Schema, manifest, result *un
 		if found && !edited && !slices.ContainsFunc(owners, func(owner ownership.Owner) bool { return slices.Contains(earlier.Owners, owner) }) {
 			continue
 		}
-		earlier = Earlier{AddedAt: len(ownership.FirstMissing(f.live, path)), Owners: owners}
-		for _, root := range addedRoots {
-			if earlier.AddedAt > len(root) && ownership.Under(path, root) {
-				earlier.AddedAt = len(root)
-			}
+		if fresh[path.String()], err = f.earlier(path, leaves.Has(path), addedRoots, siblings); err != nil {
+			return s, err
 		}
-		if value, exists := ownership.Get(f.live, path); exists && leaves.Has(path) {
-			if earlier.Value, err = json.Marshal(value); err != nil {
-				return s, err
-			}
-		}
-		for _, owner := range f.table.OwnersOf(path) {
-			// The live value is another patch's, which knows the one before.
-			if original, found := siblings[owner.Manager].Fields[path.String()]; found {
-				earlier = original
-			}
-		}
-		fresh[path.String()] = earlier
 	}
 	maps.Copy(next.Fields, fresh)
 
@@ -108,6 +93,26 @@ func (s Saved) extend(f footprint, schema ownership.Schema, manifest, result *un
 		next.Implied, err = implied.ToJSON()
 	}
 	return next, err
+}
+
+// earlier returns a field as it is before the patch takes it.
+func (f footprint) earlier(path fieldpath.Path, isLeaf bool, addedRoots []fieldpath.Path, siblings map[string]Saved) (_ Earlier, err error) {
+	earlier := Earlier{AddedAt: len(ownership.FirstMissing(f.live, path)), Owners: slices.DeleteFunc(f.table.OwnersOf(path), isPatch)}
+	for _, root := range addedRoots {
+		if earlier.AddedAt > len(root) && ownership.Under(path, root) {
+			earlier.AddedAt = len(root)
+		}
+	}
+	if value, exists := ownership.Get(f.live, path); exists && isLeaf {
+		earlier.Value, err = json.Marshal(value)
+	}
+	for _, owner := range f.table.OwnersOf(path) {
+		// The live value is another patch's, which knows the one before.
+		if original, found := siblings[owner.Manager].Fields[path.String()]; found {
+			earlier = original
+		}
+	}
+	return earlier, err
 }
 
 // Equal reports whether two sets of saved values would be stored alike.

@@ -63,7 +63,7 @@ func (r *Rehearsal) Explain(hold *policy.Hold) string {
 
 func (r *Rehearsal) inUse() error {
 	return refusal.New(v1alpha1.ReasonInUse, "the change to %s needs a recreate, but %s, so its delete would hang.%s%s%s The recreate waits until it is no longer used.",
-		DescribeFields(r.Fields), r.UsedBy, r.Quote(), r.Findings.Describe(), r.WayOut("undo the change"))
+		DescribeFields(r.Fields), r.UsedBy, r.Quote(), r.Describe(), r.WayOut("undo the change"))
 }
 
 func forceNotAllowed(entry Entry, witness *Witness) error {

@@ -122,7 +122,7 @@ func (e *edit) newOverwrite(edited *fieldpath.Set) (*Overwrite, error) {
 		return nil, err
 	}
 	return &Overwrite{
-		Client: e.lookups.Client, Live: e.live, Desired: desired, Writer: overwriteManager, Twin: e.twin,
+		Client: e.lookups.Client, Live: e.live, Desired: desired, Writer: overwriteManager, Twin: e.twin, Adopting: !e.known(),
 		Undrifted: e.last.Undrifted(e.live, e.table.Fields(e.us)), Edited: edited.Union(e.dropped()).Union(e.stale), Obstacles: e.obstacles(present),
 	}, nil
 }

@@ -29,12 +29,11 @@ func (a *advance) takeEdit(ctx context.Context, atAnyCost bool) (taken bool, err
 	}
 	var edit *Entry
 	if target.Revision != a.entry.Revision {
-		if edit, err = a.rehearseEdit(ctx, atAnyCost); edit == nil {
-			a.refusedEdit = target.Revision
-			if err != nil {
-				a.refusedEdit = ""
-			}
+		if edit, err = a.rehearseEdit(ctx, atAnyCost); err != nil {
 			return false, err
+		} else if edit == nil {
+			a.refusedEdit = target.Revision
+			return false, nil
 		}
 	}
 	a.entry.Edit = edit

@@ -25,6 +25,8 @@ type Overwrite struct {
 	Twin   *Twin
 	// Edited are the fields of Live that the user is known to have changed or dropped.
 	Edited *fieldpath.Set
+	// Adopting means that there is no record of Live.
+	Adopting bool
 	// Undrifted is from Record.Undrifted.
 	Undrifted *fieldpath.Set
 	// Obstacles are sets of fields outside the manifest, which may be removed if they are in the way.

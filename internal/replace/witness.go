@@ -28,7 +28,7 @@ const (
 type Witness struct {
 	// Fields are the first few, as exactly as they are known.
 	Fields []string
-	// Pointer is the first of them, as spec.ignoreFields takes it.
+	// Pointer is the field as spec.ignoreFields takes it, if the rest of the change passes without it.
 	Pointer manifest.Pointer
 	// Rejection has the server's words, redacted.
 	Rejection string
@@ -88,6 +88,10 @@ func (o *Overwrite) narrow(ctx context.Context, changes []difference, refused fu
 	}
 	witness := witnessOf(suspects, "")
 	witness.Doubt, witness.Drifted = doubt, drifted
+	if err == nil && witness.Pointer != nil && o.try(ctx, withPartOf(o.Desired, o.Live, suspects)) != nil {
+		// Ignoring the field would not be enough.
+		witness.Pointer = nil
+	}
 	return witness, err
 }
 
@@ -105,7 +109,9 @@ func drift(changes []difference, live *unstructured.Unstructured, undrifted *fie
 // returns the others, and why they are in doubt.
 func (o *Overwrite) usersOwn(ctx context.Context, changes []difference, refused func([]difference) (bool, error)) ([]difference, string, error) {
 	twin, err := o.Twin.get(ctx)
-	if twin == nil {
+	if twin == nil && o.Adopting && o.Twin.noRoom {
+		return changes, "a full quota hides what admission does to a new object, so the difference may not be the manifest's", nil
+	} else if twin == nil {
 		return changes, "", err
 	}
 	certain, doubtful := sortByAuthor(changes, rewrites(o.Twin.Body, twin), fieldsAt(o.Live, o.Edited))
@@ -170,8 +176,8 @@ func aboutType(rejection error) bool {
 
 func witnessOf(changes []difference, rejection string) *Witness {
 	witness := &Witness{Rejection: rejection}
-	for i, change := range changes[:min(len(changes), maxFields)] {
-		if i == 0 {
+	for _, change := range changes[:min(len(changes), maxFields)] {
+		if len(changes) == 1 {
 			witness.Pointer = change.pointer()
 		}
 		witness.Fields = append(witness.Fields, redact.Clip(change.String(), maxFieldBytes))

@@ -20,7 +20,7 @@ type Deletion struct {
 
 // RehearseDelete sends a delete as a dry run.
 func (c *Client) RehearseDelete(ctx context.Context, ref Ref, deletion Deletion) error {
-	_, err := c.DryRuns().Delete(ctx, ref, deletion)
+	_, err := c.DryRuns().Delete(ctx, ref, deletion) //nolint:forbidigo // It is a dry run.
 	return err
 }
 
