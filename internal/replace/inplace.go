@@ -121,8 +121,16 @@ func (e *edit) newOverwrite(edited *fieldpath.Set) (*Overwrite, error) {
 	if e.declared, err = schema.Fields(e.target.Declared()); err != nil {
 		return nil, err
 	}
-	return &Overwrite{
+	overwrite := &Overwrite{
 		Client: e.lookups.Client, Live: e.live, Desired: desired, Writer: overwriteManager, Twin: e.twin, Adopting: !e.known(),
 		Undrifted: e.last.Undrifted(e.live, e.table.Fields(e.us)), Edited: edited.Union(e.dropped()).Union(e.stale), Obstacles: e.obstacles(present),
-	}, nil
+	}
+	if overwrite.Undrifted != nil {
+		// A list can have lost an item while we still own the others.
+		overwrite.foreign = fieldsAt(desired, e.declared.Leaves().Difference(overwrite.Undrifted))
+	}
+	if e.known() && e.target.Strategy == v1alpha1.StrategyReplace {
+		overwrite.foreign = append(overwrite.foreign, fieldsAt(e.live, e.stale)...)
+	}
+	return overwrite, nil
 }

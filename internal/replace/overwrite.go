@@ -29,6 +29,8 @@ type Overwrite struct {
 	Adopting bool
 	// Undrifted is from Record.Undrifted.
 	Undrifted *fieldpath.Set
+	// foreign are fields that somebody else has added, or may have removed, since then.
+	foreign []field
 	// Obstacles are sets of fields outside the manifest, which may be removed if they are in the way.
 	Obstacles []*fieldpath.Set
 

@@ -20,8 +20,6 @@ type Twin struct {
 	Manager    string
 
 	reply *tenant.Reply
-	// noRoom means that a quota refused the dry run.
-	noRoom bool
 }
 
 // get returns nil if the server refuses the dry run, as it does under a full quota.
@@ -34,7 +32,7 @@ func (t *Twin) get(ctx context.Context) (*unstructured.Unstructured, error) {
 		if refusal.Transient(err) {
 			return nil, err
 		}
-		t.reply, t.noRoom = &reply, refusal.OverQuota(err) != nil
+		t.reply = &reply
 	}
 	return t.reply.Object, nil
 }

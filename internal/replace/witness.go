@@ -75,6 +75,8 @@ func (o *Overwrite) findWitness(ctx context.Context, rejection error) (*Witness,
 // narrow finds out who made the changes that are refused, and which they are.
 func (o *Overwrite) narrow(ctx context.Context, changes []difference, refused func([]difference) (bool, error)) (*Witness, error) {
 	suspects, doubt := drift(changes, o.Live, o.Undrifted), ""
+	foreign := setOf(append(fieldsOf(suspects), o.foreign...))
+	suspects = where(changes, func(d difference) bool { return foreign.holds(d.field) || foreign.within(d.field) })
 	var drifted bool
 	var err error
 	if len(suspects) > 0 {
@@ -109,8 +111,8 @@ func drift(changes []difference, live *unstructured.Unstructured, undrifted *fie
 // returns the others, and why they are in doubt.
 func (o *Overwrite) usersOwn(ctx context.Context, changes []difference, refused func([]difference) (bool, error)) ([]difference, string, error) {
 	twin, err := o.Twin.get(ctx)
-	if twin == nil && o.Adopting && o.Twin.noRoom {
-		return changes, "a full quota hides what admission does to a new object, so the difference may not be the manifest's", nil
+	if twin == nil && o.Adopting {
+		return changes, "a dry run under another name is refused, which hides what admission does to a new object, so the difference may not be the manifest's", nil
 	} else if twin == nil {
 		return changes, "", err
 	}

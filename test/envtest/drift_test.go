@@ -183,3 +183,38 @@ func TestRulesOfAnAggregatedRoleAreLeftToTheControlPlane(t *testing.T) {
 		})
 	}
 }
+
+func TestUnrelatedEditLeavesAHoldForWhatOthersAddedOrRemoved(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ spec, schema, declared, drift string }{
+		"a field added under Replace": {
+			"strategy: Replace",
+			`properties: {size: {type: integer}, lock: {type: string}}, x-kubernetes-validations: [{rule: "!has(oldSelf.lock) || has(self.lock)"}]`,
+			"", "lock: theirs",
+		},
+		"an item removed from a set": {
+			"",
+			`properties: {size: {type: integer}, zones: {type: array, maxItems: 9, x-kubernetes-list-type: set, items: {type: string, maxLength: 9},
+				x-kubernetes-validations: [{rule: "self.all(z, z in oldSelf)"}]}}`,
+			"zones: [a, b]", "zones: [a]",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t)
+			crd := crdWithSpec("Widget", "{type: object, "+c.schema+"}")
+			widget := func(size string) string {
+				return `{apiVersion: $NS.example.invalid/v1, kind: Widget, metadata: {name: app}, spec: {size: ` + size + `, ` + c.declared + `}}`
+			}
+			fs := h.sync(c.spec, crd, widget("1"))
+			fs.waitReady()
+			h.editAs("other", "Widget.$NS.example.invalid", "app", "spec: {"+c.drift+"}")
+			fs.waitReason(v1alpha1.ReasonDrifted)
+
+			fs.setManifests(crd, widget("2"))
+			fs.requestSync()
+
+			fs.waitReason(v1alpha1.ReasonDrifted)
+			h.expectDeleted()
+		})
+	}
+}

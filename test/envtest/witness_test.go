@@ -204,3 +204,12 @@ func TestCauseInTheStatusIsNoWitness(t *testing.T) {
 		h.expectDeleted()
 	})
 }
+
+func TestAdoptionIsHeldIfWhatAdmissionDoesCannotBeSeen(t *testing.T) {
+	h := newHarness(t)
+	h.mutate("CREATE", "jobs").pinTo(1)
+	h.apply(platform, jobWithTag("app", "stable"))
+	h.deny("CREATE", "jobs", "object.metadata.name != 'app'")
+
+	h.sync("", h.unprotected(jobWithTag("app", "stable"))).expectHeldInDoubt("another name is refused")
+}
