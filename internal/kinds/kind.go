@@ -21,6 +21,8 @@ type Kind struct {
 	Assigned []manifest.Pointer
 	// Delegated returns the fields that a manifest hands to a controller. They are never written.
 	Delegated func(manifest *unstructured.Unstructured) []manifest.Pointer
+	// Rederive puts into body a default that the server derives from other fields only at creation.
+	Rederive func(live, body *unstructured.Unstructured, others *fieldpath.Set)
 	// Bindings tie one incarnation to a node or a volume. A new one gets them only if a user set them.
 	Bindings []fieldpath.Path
 	// PodSpec is where the kind keeps a Pod's spec.

@@ -22,7 +22,7 @@ const rbacVersion = rbacv1.GroupName + "/v1"
 
 func init() {
 	for _, kind := range []string{"Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding"} {
-		register(rbacv1.GroupName, kind, Kind{Delegated: aggregatedRules, Check: checkLockOut})
+		register(rbacv1.GroupName, kind, Kind{Delegated: aggregatedRules, Check: checkRights})
 	}
 }
 
@@ -43,6 +43,40 @@ type grants struct {
 	changing []string
 	// unreadable means that there may be more rules than the tenant can see.
 	unreadable bool
+}
+
+func checkRights(ctx context.Context, change *Change) error {
+	if err := checkLockOut(ctx, change); err != nil || change.New == nil || !strings.HasSuffix(change.Old.GetKind(), "Binding") {
+		return err
+	}
+	// The server lets whoever may bind any role name one that does not exist.
+	role := roleOf(change.New)
+	if slices.ContainsFunc(change.Lookups.Manifests, func(m *unstructured.Unstructured) bool { return tenant.RefOf(m) == role }) {
+		return nil
+	}
+	if next, err := change.Lookups.Client.Get(ctx, role); next != nil || err != nil {
+		return ifTransient(err)
+	}
+	old, err := change.Lookups.Client.Get(ctx, roleOf(change.Old))
+	if old != nil {
+		change.Losses = append(change.Losses, "its subjects lose their rights, because "+role.Kind+" "+role.Name+" does not exist")
+	}
+	return ifTransient(err)
+}
+
+func ifTransient(err error) error {
+	if refusal.Transient(err) {
+		return err
+	}
+	return nil
+}
+
+func roleOf(binding *unstructured.Unstructured) tenant.Ref {
+	role := tenant.Ref{APIVersion: rbacVersion, Kind: text(binding.Object, "roleRef", "kind"), Name: text(binding.Object, "roleRef", "name")}
+	if role.Kind == "Role" {
+		role.Namespace = binding.GetNamespace()
+	}
+	return role
 }
 
 // checkLockOut refuses a delete that would take away the rights to create the object again. The

@@ -3,7 +3,9 @@ package kinds
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -40,16 +42,19 @@ func (c *Change) rehearsePod(ctx context.Context) error {
 	}
 	c.leaveOutPlanned(pod)
 	_, err = c.Lookups.Client.Post(ctx, pod, tenant.Write{Manager: c.Manager, DryRun: true})
+	excess := refusal.OverQuota(err)
 	switch {
-	case err == nil, refusal.OverQuota(err) != nil:
+	case err == nil, apierrors.IsAlreadyExists(err):
+		return nil
+	case excess != nil && !excess.NeverFits():
 		// The old Pods still have their share of a quota.
 		return nil
 	case refusal.LacksRight(err):
 		return c.goByPodSecurityWarning(ctx)
 	case refusal.Transient(err):
 		return err
-	case refusal.ByQuota(err):
-		// A quota that demands requests will never take these Pods. That matters if others stop for them.
+	case excess != nil, refusal.ByQuota(err):
+		// The quota will never take these Pods. That matters if others stop for them.
 		if pods, err := PodsOf(ctx, c.Lookups, c.Old); len(pods) == 0 && !apierrors.IsForbidden(err) {
 			return err
 		}
@@ -87,6 +92,8 @@ func trialPod(workload, old *unstructured.Unstructured) (*unstructured.Unstructu
 	pod := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Pod", "spec": spec}}
 	pod.SetNamespace(workload.GetNamespace())
 	pod.SetGenerateName(workload.GetName() + "-")
+	// A random name would make each retry's refusal a new message.
+	pod.SetName(strings.TrimRight(fmt.Sprintf("%.57s", workload.GetName()), ".-") + "-trial")
 	pod.SetLabels(declared.GetLabels())
 	pod.SetAnnotations(declared.GetAnnotations())
 	// Policies often refuse a Pod that no controller owns.

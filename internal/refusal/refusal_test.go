@@ -107,7 +107,13 @@ func TestMissingRightIsToldFromOtherRefusals(t *testing.T) {
 
 func TestQuotasRefusalTellsTheShare(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(OverQuota(answer(403, overQuota))).To(Equal(&Excess{"room", corev1.ResourceList{"pods": resource.MustParse("1"), "requests.cpu": resource.MustParse("500m")}}))
+	excess := OverQuota(answer(403, overQuota))
+	g.Expect(excess.Quota).To(Equal("room"))
+	g.Expect(excess.Requested).To(Equal(corev1.ResourceList{"pods": resource.MustParse("1"), "requests.cpu": resource.MustParse("500m")}))
+	for limit, never := range map[string]bool{"499m": true, "500m": false} {
+		excess.Limited = corev1.ResourceList{"requests.cpu": resource.MustParse(limit)}
+		g.Expect(excess.NeverFits()).To(Equal(never), limit)
+	}
 	g.Expect(OverQuota(answer(403, byWebhook+": "+overQuota))).To(BeNil())
 	g.Expect(OverQuota(answer(403, `pods "app" is forbidden: failed quota: room: must specify cpu`))).To(BeNil())
 }

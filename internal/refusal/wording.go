@@ -37,7 +37,7 @@ func TooLarge(err error) bool {
 
 var (
 	lacksRightWords = regexp.MustCompile(`^\S+( "[^"]*")? is forbidden: User "[^"]*" cannot [a-z]+ resource `)
-	overQuotaWords  = regexp.MustCompile(`^\S+( "[^"]*")? is forbidden: exceeded quota: ([^,]+), requested: (\S+), used: `)
+	overQuotaWords  = regexp.MustCompile(`^\S+( "[^"]*")? is forbidden: exceeded quota: ([^,]+), requested: (\S+), used: \S*, limited: (\S+)`)
 	ruleWords       = regexp.MustCompile(`ValidatingAdmissionPolicy '[^']*'|^admission webhook "[^"]*"`)
 )
 
@@ -52,6 +52,8 @@ type Excess struct {
 	Quota string
 	// Requested is the object's share of those resources that it would take past their limits.
 	Requested corev1.ResourceList
+	// Limited are those limits.
+	Limited corev1.ResourceList
 }
 
 // OverQuota returns nil unless a quota had no room for the object.
@@ -60,14 +62,28 @@ func OverQuota(err error) *Excess {
 	if words == nil || !apierrors.IsForbidden(err) {
 		return nil
 	}
-	excess := &Excess{Quota: words[2], Requested: corev1.ResourceList{}}
-	for pair := range strings.SplitSeq(words[3], ",") {
+	return &Excess{Quota: words[2], Requested: amounts(words[3]), Limited: amounts(words[4])}
+}
+
+func amounts(pairs string) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	for pair := range strings.SplitSeq(pairs, ",") {
 		name, amount, _ := strings.Cut(pair, "=")
 		if quantity, err := resource.ParseQuantity(amount); err == nil {
-			excess.Requested[corev1.ResourceName(name)] = quantity
+			list[corev1.ResourceName(name)] = quantity
 		}
 	}
-	return excess
+	return list
+}
+
+// NeverFits reports whether the object alone is more than the quota allows.
+func (e *Excess) NeverFits() bool {
+	for name, limit := range e.Limited {
+		if limit.Cmp(e.Requested[name]) < 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // ByQuota reports whether a quota refused an object for another reason than room, such as a missing request.

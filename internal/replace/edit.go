@@ -88,6 +88,9 @@ func (e *edit) prepare(ctx context.Context) error {
 		}
 	}
 	kinds.ClearAliases(e.body, e.held())
+	if rederive := kinds.Of(e.live).Rederive; rederive != nil {
+		rederive(e.live, e.body, e.others())
+	}
 
 	if e.target.Strategy == v1alpha1.StrategyReplace {
 		e.stale = e.droppable(e.table.Others(e.us), fieldpath.NewSet())

@@ -56,7 +56,11 @@ func (r *Rehearsal) Explain(hold *policy.Hold) string {
 	case policy.Manual:
 		why += ", and approval is Manual"
 	case policy.Protected:
-		why += ", and the object is protected"
+		if why += ", and "; len(r.Losses) == 0 && len(r.Unchecked) > 0 {
+			why += "not every check could be made"
+		} else {
+			why += "the object is protected"
+		}
 	}
 	return why + "." + r.Quote() + r.Describe() + r.WayOut(undo)
 }

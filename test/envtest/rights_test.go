@@ -186,3 +186,13 @@ func TestRejectedValuesReachNoMessage(t *testing.T) {
 		"Job template dump": {base: jobWithTag("app", "1"), after: inTemplate("dnsPolicy: Sometimes"), want: isRefusedFor("dnsPolicy")},
 	})
 }
+
+func TestBindingToARoleThatDoesNotExistIsHeld(t *testing.T) {
+	h := newHarness(t)
+	fs := h.syncBefore(baseBinding)
+
+	fs.setManifests(h.merged(baseBinding, "roleRef: {name: veiw}"))
+
+	h.Expect(fs.waitReason(v1alpha1.ReasonAwaitingApproval)).To(ContainSubstring("ClusterRole veiw does not exist"))
+	h.expectDeleted()
+}

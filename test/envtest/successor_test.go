@@ -169,3 +169,16 @@ func TestNewLabelDoesNotDeleteANewcomer(t *testing.T) {
 	fs.waitReason(v1alpha1.ReasonContested)
 	h.expectDeleted()
 }
+
+func TestNetworkPolicyGetsTheTypesThatANewOneWould(t *testing.T) {
+	h := newHarness(t)
+	const policy = `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: app}, spec: {podSelector: {}}}`
+	fs := h.sync("", policy)
+	fs.waitReady()
+
+	fs.setManifests(h.merged(policy, "spec: {egress: [{}]}"))
+	h.waitField("NetworkPolicy", "app", ".spec.policyTypes", `["Ingress","Egress"]`)
+	fs.setManifests(policy)
+	h.waitField("NetworkPolicy", "app", ".spec.policyTypes", `["Ingress"]`)
+	h.expectDeleted()
+}

@@ -99,3 +99,20 @@ func TestUsersOwnPodWithTheSameLabelIsNoLeftover(t *testing.T) {
 		h.expectDeleted(old, pod)
 	})
 }
+
+func TestWorkloadStaysIfOneNewPodIsMoreThanTheQuota(t *testing.T) {
+	h := newHarness(t)
+	withMemory := func(serviceName, memory string) string {
+		return h.merged(setWithCapability(serviceName, "CHOWN"), "spec: {template: {spec: {"+containerWith("resources: {requests: {memory: "+memory+"}}")+"}}}")
+	}
+	fs := h.syncUnderQuota("requests.memory: 2Gi", []string{withMemory("old", "512Mi")})
+	h.waitPods("app=a", 1)
+
+	fs.setManifests(withMemory("new", "512Gi"))
+
+	message := fs.waitReason(v1alpha1.ReasonDenied)
+	h.Expect(message).To(ContainSubstring("exceeded quota"))
+	fs.requestSync()
+	h.Expect(fs.waitReason(v1alpha1.ReasonDenied)).To(Equal(message), "a retry is no news")
+	h.expectDeleted()
+}
