@@ -27,12 +27,16 @@ func (r *reconciler) load(ctx context.Context, fs *v1alpha1.ForceSync, tracker *
 	}
 	var set rollout.Set
 	var err error
-	if runner.Client, err = r.tenantOf(ctx, fs, tracker); err == nil {
+	if runner.Client, err = r.tenantOf(ctx, fs, fs.Spec.ServiceAccountName, tracker); err == nil {
 		set = tracker.sources.Load(ctx, runner.Client, fs, resync)
 	} else {
 		tracker.sources.Close()
 		set = source.Settings(fs)
 		set.Problem = refusal.Explain(err, redact.For())
+		if former := fs.Status.ServiceAccountName; former != "" && fs.DeletionTimestamp == nil && set.Problem.Reason == v1alpha1.ReasonServiceAccountNotFound {
+			// A mistyped account must not leave an object missing. If the former one has gone too, the problem says enough.
+			runner.Client, _ = r.tenantOf(ctx, fs, former, tracker)
+		}
 	}
 	set.Options.NodePorts = r.NodePortRange
 	return set
@@ -75,12 +79,12 @@ func withEndings(state rollout.State, patches []v1alpha1.Patch) rollout.State {
 }
 
 // tenantOf returns the client to act with, or the reason why there is none.
-func (r *reconciler) tenantOf(ctx context.Context, fs *v1alpha1.ForceSync, tracker *tracker) (*tenant.Client, error) {
+func (r *reconciler) tenantOf(ctx context.Context, fs *v1alpha1.ForceSync, name string, tracker *tracker) (*tenant.Client, error) {
 	if fs.Namespace == r.Namespace {
 		return nil, refusal.New(v1alpha1.ReasonDenied,
 			"%s is the operator's own namespace, where a ForceSync could read every tenant's journal. Move it to another namespace.", r.Namespace)
 	}
-	account := tenant.Account{Namespace: fs.Namespace, Name: fs.Spec.ServiceAccountName}
+	account := tenant.Account{Namespace: fs.Namespace, Name: name}
 	// Impersonation works for an account that does not exist, so it has to be looked up.
 	key := client.ObjectKey{Namespace: account.Namespace, Name: account.Name}
 	err := r.cache.Get(ctx, key, accountMetadata())

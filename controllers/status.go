@@ -24,6 +24,9 @@ func (s *store) statusFor(report *rollout.Report) v1alpha1.ForceSyncStatus {
 		Objects:                state.Records,
 		History:                state.History,
 	}
+	if s.tracker.client != nil && slices.ContainsFunc(state.Records, func(record v1alpha1.ObjectStatus) bool { return record.InFlight() }) {
+		status.ServiceAccountName = s.tracker.client.Account.Name
+	}
 	if digest, loaded := s.tracker.sources.Digest(); loaded {
 		status.SourceRevision = digest
 	}

@@ -19,6 +19,10 @@ type ForceSyncStatus struct {
 	// +optional
 	SourceRevision string `json:"sourceRevision,omitempty"`
 
+	// The account that finishes the replacements under way, if spec.serviceAccountName names none that exists.
+	// +optional
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+
 	// How many objects match their manifests, out of how many, such as 3/4.
 	// +optional
 	Synced string `json:"synced,omitempty"`

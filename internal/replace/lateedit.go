@@ -23,8 +23,9 @@ func (a *advance) takeEdit(ctx context.Context, atAnyCost bool) (taken bool, err
 		return false, nil
 	}
 	undoes := target.Revision == a.entry.Old.GetAnnotations()[v1alpha1.AnnotationRevision]
+	mayGo := undoes || a.in.MayGo && (atAnyCost || !a.in.OutOfTurn)
 	// An edit that was refused is tried again only once the object is missing.
-	if !a.in.MayGo && !undoes || target.Revision == a.refusedEdit && a.status.Step == v1alpha1.StepWaitingForDeletion {
+	if !mayGo || target.Revision == a.refusedEdit && a.status.Step == v1alpha1.StepWaitingForDeletion {
 		return false, nil
 	}
 	var edit *Entry
@@ -58,6 +59,20 @@ func (a *advance) rehearseEdit(ctx context.Context, atAnyCost bool) (*Entry, err
 	}
 	edit.Old = nil
 	return &edit, nil
+}
+
+// recallEdit takes up an edit that was created although the journal does not have it.
+func (a *advance) recallEdit(ctx context.Context) error {
+	target, revision := a.in.Target, a.Live.GetAnnotations()[v1alpha1.AnnotationRevision]
+	if target == nil || a.entry.Shared || target.Revision != revision || revision == a.entry.Revision || revision == a.entry.next().Revision ||
+		revision == a.entry.Old.GetAnnotations()[v1alpha1.AnnotationRevision] {
+		return nil
+	}
+	edit, err := entryFor(ctx, &kinds.Lookups{Client: a.client}, target, a.entry.Old)
+	if err == nil {
+		edit.Old, a.entry.Edit = nil, &edit
+	}
+	return ifOutage(err)
 }
 
 // ifOutage returns err if it says nothing about the edit. A version that is not served does.

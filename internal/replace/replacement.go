@@ -57,6 +57,8 @@ type Input struct {
 	// Target is what the manifest says now, if that is known. MayGo lets an edit of it be created.
 	Target *Target
 	MayGo  bool
+	// OutOfTurn keeps the edit for when nothing else can be created, because earlier waves are not done.
+	OutOfTurn bool
 }
 
 // Next is what the caller of Advance has to do.
@@ -135,6 +137,13 @@ func (r *Replacement) Pause() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.paused = true
+}
+
+// Created reports whether the object is known to be back.
+func (r *Replacement) Created() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.created != nil
 }
 
 // Objects returns the object as it was before the delete, and the one that a create tries first.

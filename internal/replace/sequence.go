@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -155,8 +156,10 @@ func (a *advance) createOrRestore(ctx context.Context) (Next, error) {
 	case !restoring && a.patient(patienceFor(cause)):
 		return a.ask(Retry, v1alpha1.ReasonRecreating, "the old object is gone, and the create is being tried again: "+a.cause(cause)+".")
 	}
-	if err := a.createWithoutAddresses(ctx, a.client, &a.entry, cause); err == nil || refusal.Transient(err) {
-		return Done, err
+	for _, entry := range slices.Compact([]*Entry{a.entry.next(), &a.entry}) {
+		if err := a.createWithoutAddresses(ctx, a.client, entry, cause); err == nil || refusal.Transient(err) {
+			return Done, err
+		}
 	}
 	if kinds.HasFinished(a.entry.Old) {
 		return a.abandon("it had finished and would run again, and the new one was refused", cause)
@@ -175,7 +178,7 @@ func (a *advance) createNewest(ctx context.Context) error {
 		a.goneAt = time.Now()
 	}
 	err := a.create(ctx, a.client, a.entry.next())
-	if err == nil || a.entry.Edit == nil || isOutage(err) || a.patient(createPatience) {
+	if err == nil || a.entry.Edit == nil || isOutage(err) || a.patient(patienceFor(err)) {
 		return err
 	}
 	return a.create(ctx, a.client, &a.entry)
@@ -221,6 +224,9 @@ func (a *advance) restore(ctx context.Context) (Next, error) {
 // meetSuccessor deals with another UID under the name: ours, if the answer to a create was lost.
 func (a *advance) meetSuccessor(ctx context.Context) (Next, error) {
 	a.noteDelete()
+	if err := a.recallEdit(ctx); err != nil {
+		return 0, err
+	}
 	if err := a.recognize(a.Live, a.status.Step); err != nil {
 		return 0, err
 	}
@@ -233,7 +239,9 @@ func (a *advance) meetSuccessor(ctx context.Context) (Next, error) {
 // Step 6: give the carried fields back to their owners, and record the end.
 func (a *advance) finish(ctx context.Context) (_ Next, err error) {
 	a.noteDelete()
-	if a.Live, err = handBack(ctx, a.client, a.created.object, a.created.entry); err != nil {
+	if a.Live, err = handBack(ctx, a.client, a.created.object, a.created.entry); refusal.Structural(err) {
+		a.note(v1alpha1.EventCaution, a.Live.GetUID(), "it accepts no update, so carried fields could not be given back to their managers: %s.", a.cause(err))
+	} else if err != nil {
 		return 0, err
 	}
 	if err := a.findLeftovers(ctx); err != nil {

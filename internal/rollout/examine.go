@@ -58,7 +58,9 @@ func (d *decision) fail(err error) { *d = decision{item: d.item, verdict: failed
 func (e *examiner) members(ctx context.Context, items []*item, allowed access) []*decision {
 	e.readTogether(ctx, where(items, func(it *item) bool { return !e.cachedAsSynced(it) && allowed.lets(it) }))
 	decisions := decide(items, func(d *decision) (verdict, error) { return e.member(ctx, d, allowed) })
-	if !slices.ContainsFunc(decisions, func(d *decision) bool { return d.verdict == failed || d.hold != nil && d.hold.ApprovalID != "" }) {
+	if !slices.ContainsFunc(decisions, func(d *decision) bool {
+		return d.verdict == failed && d.member.patch == nil || d.hold != nil && d.hold.ApprovalID != ""
+	}) {
 		// These can be thousands, which a stage that is held would try again on every pass.
 		run(where(decisions, func(d *decision) bool { return d.plan.Recreate != nil && d.hold == nil }), func(d *decision) error {
 			return d.plan.Recreate.RehearseOtherLeftovers(ctx, e.lookups.Client)

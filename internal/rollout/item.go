@@ -30,8 +30,8 @@ type item struct {
 	dropped bool
 	// progress is where its replacement stood at the last Advance.
 	progress replace.Progress
-	// editWaits means that an edit may not reach the replacement under way.
-	editWaits bool
+	// editWaits means that an edit reaches the replacement under way only as a last resort, and editsBarred not even then.
+	editWaits, editsBarred bool
 	// retrying means that the item has failed in a way that may pass.
 	retrying bool
 	// stuck is why a leftover could not be retired.

@@ -74,7 +74,7 @@ func (p *pass) offerEdits(ctx context.Context) {
 // wavesDone returns a test of whether the waves before an item's are on record as done.
 func (p *pass) wavesDone() func(*item) bool {
 	at := slices.IndexFunc(p.items, func(it *item) bool {
-		unhealthy := it.record.Reason != "" && (p.options.WaitForHealth || !isAboutHealth(it.record.Reason))
+		unhealthy := it.record.Reason != "" && it.record.Reason != v1alpha1.ReasonClaimsNotExpanded && (p.options.WaitForHealth || !isAboutHealth(it.record.Reason))
 		return it.member != nil && (it.isEdited() || it.underWay() || unhealthy)
 	})
 	return func(it *item) bool {
@@ -88,7 +88,7 @@ func (p *pass) resume(ctx context.Context, items []*item, takeEdits bool) {
 		if err := p.recoverReplacement(ctx, it); err != nil || !it.record.InFlight() {
 			return err
 		}
-		it.editWaits = !takeEdits || !mayGo(it)
+		it.editsBarred, it.editWaits = !takeEdits, !takeEdits || !mayGo(it)
 		var in replace.Input
 		sighting, watched := p.Cache.Follower.Peek(it.ref())
 		if watched && !p.fullResync && sighting.UID == it.record.Replacement.OldUID && sighting.Terminating {
@@ -113,7 +113,8 @@ func (p *pass) resume(ctx context.Context, items []*item, takeEdits bool) {
 }
 
 func (it *item) cannotBeCreated() bool {
-	return it.record.InFlight() && (it.record.Replacement.Step == v1alpha1.StepRecreating || it.record.Replacement.Step == v1alpha1.StepRestoring)
+	return it.record.InFlight() && (it.record.Replacement.Step == v1alpha1.StepRecreating || it.record.Replacement.Step == v1alpha1.StepRestoring) &&
+		(it.cached.replacement == nil || !it.cached.replacement.Created())
 }
 
 // reportNoAccount reports the work that cannot go on without an account.
@@ -145,9 +146,11 @@ func (p *pass) recoverReplacement(ctx context.Context, it *item) error {
 // advance leaves the item Pending once its replacement has ended, or has to be decided afresh.
 func (p *pass) advance(ctx context.Context, it *item, in replace.Input) (err error) {
 	if in.Record, in.Now = it.record, p.Clock.Now(); it.member != nil {
-		in.Target, in.MayGo = it.member.target, !it.editWaits
+		in.Target, in.MayGo, in.OutOfTurn = it.member.target, !it.editsBarred, it.editWaits
 	}
 	replacement := it.cached.replacement
+	// After a panic, nothing must be left to save again.
+	it.progress.Next = 0
 	it.progress, err = replacement.Advance(ctx, p.Client, in)
 	it.record, it.cached.launchFailed = it.progress.Record, it.progress.Record.Launch == nil
 	p.passOn(it, it.progress.Events)

@@ -144,6 +144,8 @@ func (l *Loader) Confirm(ctx context.Context, client *tenant.Client) error {
 	for i, ref := range l.loaded.refs {
 		current, err := tenant.Read[metav1.PartialObjectMetadata](ctx, client, ref)
 		if refusal.Transient(err) {
+			// The next Load then fails too, and work under way goes on without the sources.
+			l.outdated.Store(true)
 			return err
 		}
 		if current == nil || current.ResourceVersion != l.loaded.versions[i] {

@@ -151,3 +151,69 @@ func TestRestoredBackupIsNotTakenForALateEdit(t *testing.T) {
 	fs.waitReason(v1alpha1.ReasonContested)
 	h.expectDeleted(fs.old, second)
 }
+
+func TestEditOfALaterWaveStillBringsBackAMissingObject(t *testing.T) {
+	h := newHarness(t)
+	set := func(first, app string) []string {
+		return []string{frozenConfigMap("first", first), h.inWave(1, frozenConfigMap("app", app))}
+	}
+	fs := h.sync("", set("one", "one")...)
+	fs.waitReady()
+	release := h.hold("ConfigMap", "app")
+	fs.setManifests(set("one", "two")...)
+	h.waitTerminating("ConfigMap", "app")
+	h.deny("CREATE", "configmaps", "object.metadata.name == 'app' && object.data.key != 'good'")
+	release()
+	fs.waitReason(v1alpha1.ReasonDenied)
+
+	fs.setManifests(set("two", "good")...)
+
+	fs.waitReady()
+	h.Expect(h.field("ConfigMap", "app", ".data.key")).To(Equal("good"))
+}
+
+func TestMistypedAccountLeavesNoObjectMissing(t *testing.T) {
+	h := newHarness(t)
+	fs := h.syncFrozen("")
+	release := fs.startHeld()
+	h.operator.crash()
+	fs.setField("/spec/serviceAccountName", "nope")
+	release()
+	h.startOperator()
+
+	h.waitField("ConfigMap", "app", ".data.key", "two")
+	fs.waitReason(v1alpha1.ReasonServiceAccountNotFound)
+}
+
+func TestUnreadableSourceLeavesNoObjectMissing(t *testing.T) {
+	h := newHarness(t)
+	h.putSource(sourceKeys{"a.yaml": frozenConfigMap("app", "one")})
+	fs := h.sync(fromSource)
+	fs.waitReady()
+	release := h.hold("ConfigMap", "app")
+	h.putSource(sourceKeys{"a.yaml": frozenConfigMap("app", "two")})
+	fs.waitReason(v1alpha1.ReasonWaitingForDeletion)
+	h.failRequests(1000, 500, isTenants, onVerb("get"), onName("source"))
+	h.failRequests(1, 500, isTargetPatch, onName("app"))
+
+	release()
+
+	h.waitField("ConfigMap", "app", ".data.key", "two")
+	h.clearFaults()
+	fs.waitReady()
+}
+
+func TestNewObjectThatAcceptsNoUpdateEndsItsReplacement(t *testing.T) {
+	h := newHarness(t)
+	fs := h.sync("", jobWithTag("app", "1"))
+	fs.waitSynced()
+	h.editAs("other", "Job", "app", "metadata: {labels: {team: theirs}}")
+	h.mutate("UPDATE", "jobs").patchWith(`[{"op":"add","path":"/spec/template/spec/hostname","value":"x"}]`)
+	fs.setManifests(jobWithTag("app", "2"))
+	fs.waitReason(v1alpha1.ReasonAwaitingApproval)
+
+	fs.approve("Job", "app")
+
+	fs.waitEvent(v1alpha1.EventCaution, "could not be given back")
+	fs.waitNothingOwed()
+}

@@ -756,6 +756,10 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              serviceAccountName:
+                description: The account that finishes the replacements under way,
+                  if spec.serviceAccountName names none that exists.
+                type: string
               sourceRevision:
                 description: The SHA-256 of the content of all sources, as last read.
                 type: string
