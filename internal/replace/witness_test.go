@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 func rejectionOf(causeType metav1.CauseType, fields ...string) error {
@@ -99,9 +100,10 @@ func TestRejectionThatDoesNotJudgeTheChangeIsToldApart(t *testing.T) {
 	}
 }
 
-func TestWitnessIsBoundedAndPointsAtItsFirstField(t *testing.T) {
+func TestWitnessIsBoundedAndPointsOnlyAtASingleField(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(witnessOf(threeChanges(t), "").Pointer.String()).To(Equal("/spec/containers/*/image"))
+	g.Expect(witnessOf(threeChanges(t)[:1], "").Pointer.String()).To(Equal("/spec/containers/*/image"))
+	g.Expect(witnessOf(threeChanges(t), "").Pointer).To(BeNil(), "ignoring one of them would not be enough")
 
 	many := differences(objectWith(t, "data: {}"), objectWith(t, "data: {"+strings.Repeat("a", 250)+": 1, b: 1, c: 1, d: 1, e: 1, f: 1}"))
 	fields := witnessOf(many, "").Fields
@@ -138,4 +140,31 @@ func TestUnansweredQuestionNamesNoCulprit(t *testing.T) {
 	outage := errors.New("outage")
 	_, err := culprits([]int{1, 2}, 1, func([]int) (bool, error) { return false, outage })
 	NewWithT(t).Expect(err).To(MatchError(outage))
+}
+
+func TestDriftIsAChangeOfWhatIsNoLongerOurs(t *testing.T) {
+	live := objectWith(t, "spec: {containers: [{name: web, image: a}], size: 1, sizeClass: a}")
+	size, class := fieldpath.MakePathOrDie("spec", "size"), fieldpath.MakePathOrDie("spec", "sizeClass")
+	list := fieldpath.MakePathOrDie("spec", "containers")
+	item := fieldpath.MakePathOrDie("spec", "containers", fieldpath.KeyByFields("name", "web"))
+	name, image := append(item.Copy(), fieldpath.MakePathOrDie("name")...), append(item.Copy(), fieldpath.MakePathOrDie("image")...)
+	for title, test := range map[string]struct {
+		undrifted *fieldpath.Set
+		want      []string
+	}{
+		"nothing has drifted":       {nil, nil},
+		"all is still ours":         {fieldpath.NewSet(item, name, image, size, class), nil},
+		"a list that we own whole":  {fieldpath.NewSet(list, size, class), nil},
+		"one field was taken":       {fieldpath.NewSet(list, class), []string{changedSize}},
+		"one with a longer name":    {fieldpath.NewSet(list, size), []string{changedClass}},
+		"a field of an item we own": {fieldpath.NewSet(item, name, size, class), []string{changedImage}},
+		"everything was taken":      {fieldpath.NewSet(), []string{changedImage, changedSize, changedClass}},
+	} {
+		t.Run(title, func(t *testing.T) {
+			NewWithT(t).Expect(namesOf(drift(threeChanges(t), live, test.undrifted))).To(Equal(test.want))
+		})
+	}
+
+	dropped := differences(live, objectWith(t, "spec: {size: 1, sizeClass: a}"))
+	NewWithT(t).Expect(drift(dropped, live, fieldpath.NewSet(item, name, image))).To(BeEmpty(), "dropping what holds our fields is an edit")
 }

@@ -24,6 +24,10 @@ func TestOpen(t *testing.T) {
 		"across midnight":          {[]v1alpha1.Window{overnight}, "2026-01-11T00:30:00Z", ""},
 		"winter time":              {[]v1alpha1.Window{berlin}, "2026-01-10T00:00:00Z", "2026-01-10T04:00:00+01:00"},
 		"the day that clocks move": {[]v1alpha1.Window{berlin}, "2026-03-29T00:00:00Z", "2026-03-29T04:00:00+02:00"},
+		"summer time":              {[]v1alpha1.Window{berlin}, "2026-07-10T02:00:00Z", ""},
+		"the same hour in UTC":     {[]v1alpha1.Window{berlin}, "2026-07-10T04:00:00Z", "2026-07-11T04:00:00+02:00"},
+		"open in winter time":      {[]v1alpha1.Window{berlin}, "2026-01-10T03:00:00Z", ""},
+		"the second of two":        {[]v1alpha1.Window{nightly, {Schedule: "@daily", DurationSeconds: 3600}}, "2026-01-10T00:00:00Z", ""},
 		"the sooner of two":        {[]v1alpha1.Window{nightly, overnight}, "2026-01-10T12:00:00Z", "2026-01-10T23:00:00Z"},
 	} {
 		t.Run(name, func(t *testing.T) {
