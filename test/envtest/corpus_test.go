@@ -92,7 +92,9 @@ func runCorpus(t *testing.T, clusterWide bool) {
 				setup = append(setup, string(object))
 			}
 			fs := h.syncBefore(string(c.Before), setup...)
+			planned := fs.plan(string(c.After))
 			fs.expectOutcome(string(c.After), verdict{c.Expect, c.Protected, corpusCauses[name]})
+			h.Expect(planned).To(Equal(fs.courseTaken()), "plan should say what the operator then does")
 			if c.Expect == wantRecreate {
 				h.Expect(fs.get().Status.History[0].Fields).To(ConsistOf(c.Fields))
 			}

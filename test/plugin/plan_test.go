@@ -116,3 +116,68 @@ func TestPlanCreatesANamespaceWithItsContents(t *testing.T) {
 	input := fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}\n", u.namespace) + settings("one")
 	u.Expect(u.plan(plugin.ExitChanges, input, "")).To(HaveExactElements(does("Create", u.namespace), does("Create", "settings")))
 }
+
+func TestPlanRefusesALockOutAsTheOperatorDoes(t *testing.T) {
+	u := newUser(t)
+	binding := fmt.Sprintf(`---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: forcesync},
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}, subjects: [{kind: ServiceAccount, name: forcesync, namespace: %s}]}
+`, u.namespace)
+	lockedOut := ConsistOf(HaveField("Reason", "LockOut"))
+
+	u.Expect(u.plan(plugin.ExitError, inline("", binding), "")).To(lockedOut)
+	u.Expect(u.plan(plugin.ExitError, binding, "--as system:serviceaccount:"+u.namespace+":forcesync")).To(lockedOut)
+	u.Expect(u.plan(plugin.ExitRecreates, binding, "")).To(ConsistOf(does("Recreate", "forcesync")), "the administrator does not need the binding")
+
+	u.apply(inline("", binding))
+	u.Eventually(u.get).WithArguments("forcesync/app", ".status.objects[0].reason").Should(Equal("LockOut"))
+}
+
+func TestPlanForeseesTheEndOfAPatch(t *testing.T) {
+	t.Parallel()
+	for ending, c := range map[string]struct {
+		code          int
+		action, value string
+	}{
+		"Restore": {plugin.ExitChanges, "Update", "original"},
+		"Unpatch": {plugin.ExitChanges, "Update", ""},
+		"Retain":  {plugin.ExitOK, "None", "patched"},
+	} {
+		t.Run(ending, func(t *testing.T) {
+			u := newUser(t)
+			u.apply(settings("original"))
+			u.apply(inline("patches: [{name: p, onDelete: "+ending+", manifest: "+strings.TrimPrefix(settings("patched"), "---\n")+"}]", frozen("a", "one")))
+			u.run(plugin.ExitOK, "", "sync app --wait --timeout 1m")
+			without := inline("", frozen("a", "one"))
+
+			u.Expect(u.plan(c.code, without, "")).To(ConsistOf(does("None", "a"), does(c.action, "settings")))
+
+			u.apply(without)
+			u.run(plugin.ExitOK, "", "sync app --wait --timeout 1m")
+			u.Expect(u.get("configmap/settings", ".data.key")).To(Equal(c.value))
+		})
+	}
+}
+
+func TestPlanGoesByTheSettingsThatAnApplyWouldLeave(t *testing.T) {
+	t.Parallel()
+	for name, flag := range map[string]string{"server-side": "--server-side=true", "client-side": "--server-side=false"} {
+		t.Run(name, func(t *testing.T) {
+			u := newUser(t)
+			apply := func(text string) {
+				u.kubectl(text, "apply", flag, "-n", u.namespace, "-f", "-")
+				u.run(plugin.ExitOK, "", "sync app --wait --timeout 1m")
+			}
+			apply(inline("force: {policy: Never}", frozen("a", "one"), settings("one")))
+			u.kubectl("", "patch", "forcesync/app", "-n", u.namespace, "--type=merge", "-p", `{"spec": {"prune": true}}`)
+			// The policy has left the file, so it goes. prune was never in the file, so it stays.
+			next := inline("", frozen("a", "two"))
+
+			u.Expect(u.plan(plugin.ExitRecreates, next, "")).To(ConsistOf(does("Recreate", "a"), does("Delete", "settings")))
+
+			apply(next)
+			u.Expect(u.get("configmap/a", ".data.key")).To(Equal("two"))
+			u.Expect(u.uid("configmap/settings")).To(BeEmpty())
+		})
+	}
+}
