@@ -2,6 +2,7 @@ package envtest
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -192,4 +193,25 @@ func TestWhatOthersMadeUnchangeableIsRecreatedOnlyOnApproval(t *testing.T) {
 			h.expectDeleted(theirs)
 		})
 	}
+}
+
+func TestPrintedCommandApprovesAllThatIsHeld(t *testing.T) {
+	const earlier = "0123456789ab"
+	h := newHarness(t)
+	fs := h.sync("force: {approval: Manual}", frozenConfigMap("a", "one"), frozenConfigMap("b", "one"))
+	fs.waitReady()
+	a, b := h.uid("ConfigMap", "a"), h.uid("ConfigMap", "b")
+	fs.annotate(v1alpha1.AnnotationApprove, earlier)
+	fs.setManifests(frozenConfigMap("a", "two"), frozenConfigMap("b", "two"))
+
+	_, arguments, printed := strings.Cut(fs.waitReason(v1alpha1.ReasonAwaitingApproval), ": kubectl ")
+	h.Expect(printed).To(BeTrue())
+	fs.waitEvent(v1alpha1.ReasonAwaitingApproval, arguments)
+	h.Expect(fs.get().Status.Objects).To(HaveEach(HaveField("Message", Not(ContainSubstring("kubectl")))))
+	h.kubectl("", strings.Fields(arguments)...)
+
+	h.Expect(fs.waitReady().Annotations[v1alpha1.AnnotationApprove]).To(HavePrefix(earlier + ","))
+	h.expectDeleted(a, b)
+	// Flux reverts what such managers write.
+	h.Expect(h.fieldOwners("ForceSync", "app", "f:metadata", "f:annotations", "f:"+v1alpha1.AnnotationApprove)).To(ConsistOf(Not(HavePrefix("kubectl"))))
 }

@@ -2,6 +2,8 @@ package envtest
 
 import (
 	"fmt"
+	"math"
+	"net/http"
 	"testing"
 	"time"
 
@@ -216,4 +218,52 @@ func TestNewObjectThatAcceptsNoUpdateEndsItsReplacement(t *testing.T) {
 
 	fs.waitEvent(v1alpha1.EventCaution, "could not be given back")
 	fs.waitNothingOwed()
+}
+
+// editBehindAMigration starts a replacement in wave 1. During its wait come the value "three", and a Job in wave 0.
+func (h *harness) editBehindAMigration() (fs replacing, release func()) {
+	h.t.Helper()
+	fs = h.syncFrozen("")
+	release = fs.startHeld()
+	fs.setManifests(jobWithTag("migrate", "3"), h.inWave(1, frozenConfigMap("app", "three")))
+	fs.waitObjectReason("Job", "migrate", v1alpha1.ReasonWaitingForHealth)
+	return fs, release
+}
+
+func TestLateEditWaitsForItsEarlierWaves(t *testing.T) {
+	h := newHarness(t)
+	fs, release := h.editBehindAMigration()
+
+	release()
+	fs.expectReplaced("two")
+
+	h.completeJob("migrate")
+	fs.waitReady()
+	h.Expect(h.field("ConfigMap", "app", ".data.key")).To(Equal("three"))
+}
+
+func TestLateEditWhoseWavesAreDoneCostsNoSecondDelete(t *testing.T) {
+	h := newHarness(t)
+	fs, release := h.editBehindAMigration()
+	h.completeJob("migrate")
+	fs.waitObject("Job", "migrate", "its result", func(o v1alpha1.ObjectStatus) bool { return o.Result == v1alpha1.JobComplete })
+
+	release()
+
+	fs.waitReady()
+	fs.expectReplaced("three")
+}
+
+func TestLateEditThatCannotBeJournalledLeavesNothingMissing(t *testing.T) {
+	h := newHarness(t)
+	fs := h.syncFrozen("")
+	release := fs.startHeld()
+	refused := h.failRequests(math.MaxInt, http.StatusInternalServerError, isWrite, onVerb("create"), onResource("secrets"))
+	fs.setValue("three")
+	h.Eventually(refused.Load).ShouldNot(BeZero())
+
+	release()
+
+	fs.expectReplaced("three")
+	fs.waitReady()
 }

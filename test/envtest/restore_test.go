@@ -1,12 +1,15 @@
 package envtest
 
 import (
+	"fmt"
 	"math"
 	"net/http"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
@@ -161,4 +164,36 @@ func TestLostJournalStillLeavesTheObjectCreated(t *testing.T) {
 	h.startOperator()
 	fs.expectReplaced("two")
 	fs.waitReady()
+}
+
+func TestRestoreComesThoughNoOperatorRemembersTheFirstRefusal(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		options []harnessOption
+		forget  func(h *harness, meanwhile func())
+	}{
+		"it restarts": {forget: func(h *harness, meanwhile func()) {
+			h.operator.crash()
+			meanwhile()
+			h.startOperator()
+		}},
+		"it has no cache": {[]harnessOption{withoutCache()}, func(_ *harness, meanwhile func()) { meanwhile() }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			clock := clocktesting.NewFakeClock(time.Now())
+			h := newHarness(t, append(c.options, withClock(clock))...)
+			fs := h.syncFrozen("")
+			h.deny("CREATE", "configmaps", refusesTwoForReal)
+			fs.setValue("two")
+			fs.waitReason(v1alpha1.ReasonRecreating)
+
+			// The patience is 2 seconds. An edit, unlike requested-at, makes a pass without asking for a retry.
+			for i, reason := range []string{v1alpha1.ReasonRecreating, v1alpha1.ReasonRecreating, v1alpha1.ReasonRestored} {
+				c.forget(h, func() { clock.Step(900 * time.Millisecond) })
+				fs.edit(fmt.Sprintf("intervalSeconds: %d", 900+i))
+				fs.waitReason(reason)
+			}
+			fs.expectReplaced("one")
+		})
+	}
 }

@@ -87,6 +87,25 @@ func TestNewChartLabelDoesNotRerunAVanishedJob(t *testing.T) {
 	h.Expect(h.exists("Job", "migrate")).To(BeFalse())
 }
 
+func TestVanishedJobRunsAgainOnlyForALabelThatRecreateOnNames(t *testing.T) {
+	h := newHarness(t)
+	job := func(labels string) string {
+		return h.annotated(h.merged(h.vanishingJob("1"), "metadata: {labels: {"+labels+"}}"), v1alpha1.AnnotationRecreateOn, "/metadata/labels/release")
+	}
+	fs := h.sync("", job("release: one, chart: one"))
+	h.completeJob("migrate")
+	fs.waitReady()
+	h.waitGone("Job", "migrate")
+
+	fs.setManifests(job("release: one, chart: two"))
+	fs.waitReady()
+	h.Expect(h.exists("Job", "migrate")).To(BeFalse())
+
+	h.restartOperator()
+	fs.setManifests(job("release: two, chart: two"))
+	h.waitField("Job", "migrate", ".metadata.labels.release", "two")
+}
+
 func TestJobsResultOutlivesASuspensionADryRunAndABadSource(t *testing.T) {
 	h := newHarness(t)
 	fs := h.sync("", h.vanishingJob("1"))

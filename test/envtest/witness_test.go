@@ -213,3 +213,17 @@ func TestAdoptionIsHeldIfWhatAdmissionDoesCannotBeSeen(t *testing.T) {
 
 	h.sync("", h.unprotected(jobWithTag("app", "stable"))).expectHeldInDoubt("another name is refused")
 }
+
+func TestAdoptionIsHeldUnderAFullQuota(t *testing.T) {
+	h := newHarness(t)
+	h.apply(platform, basePod, "{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: 1}}}")
+	h.waitField("ResourceQuota", "full", ".status.used.pods", "1")
+	old := h.uid("Pod", "app")
+
+	fs := h.sync("", h.unprotected(h.merged(basePod, "spec: {restartPolicy: Never}")))
+	fs.expectHeldInDoubt("another name is refused")
+
+	fs.approve("Pod", "app")
+	h.waitField("Pod", "app", ".spec.restartPolicy", "Never")
+	h.expectDeleted(old)
+}
