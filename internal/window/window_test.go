@@ -48,10 +48,10 @@ func TestOpen(t *testing.T) {
 
 func TestParseNamesTheFault(t *testing.T) {
 	for fault, window := range map[string]v1alpha1.Window{
-		`"Mars/Olympus" is not an IANA time zone`: {Schedule: "0 2 * * *", TimeZone: "Mars/Olympus"},
-		`"Local" is not an IANA time zone`:        {Schedule: "0 2 * * *", TimeZone: "Local"},
-		"is not a cron schedule":                  {Schedule: "0 25 * * *", TimeZone: "UTC"},
-		"a date that never comes":                 {Schedule: "0 0 30 2 *", TimeZone: "UTC"},
+		`"Mars/Olympus" is not an IANA time zone`:    {Schedule: "0 2 * * *", TimeZone: "Mars/Olympus"},
+		`"Local" is not an IANA time zone`:           {Schedule: "0 2 * * *", TimeZone: "Local"},
+		`"0 25 * * *" is not a cron schedule`:        {Schedule: "0 25 * * *", TimeZone: "UTC"},
+		`"0 0 30 2 *" names a date that never comes`: {Schedule: "0 0 30 2 *", TimeZone: "UTC"},
 	} {
 		_, err := Parse([]v1alpha1.Window{window})
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(fault)))

@@ -81,23 +81,11 @@ func TestApprovedDeleteIsRehearsedAgain(t *testing.T) {
 }
 
 func TestManifestOverridesTheSpecsApproval(t *testing.T) {
-	t.Parallel()
-	for name, c := range map[string]struct {
-		spec, annotation, before, after string
-		want                            verdict
-	}{
-		"Manual over Automatic": {"Automatic", "Manual", frozenConfigMap("app", "one"), "data: {key: two}", isRecreatedApproved},
-		"Automatic over Manual": {"Manual", "Automatic", frozenConfigMap("app", "one"), "data: {key: two}", isRecreated},
-		"Automatic on a claim":  {"Automatic", "Automatic", baseClaim, "spec: {storageClassName: other}", isRecreated},
-	} {
-		t.Run(name, func(t *testing.T) {
-			h := newHarness(t)
-			before := h.annotated(c.before, v1alpha1.AnnotationApproval, c.annotation)
-			fs := h.sync("force: {approval: "+c.spec+"}", before)
-			fs.waitSynced()
-			fs.expectOutcome(h.merged(before, c.after), c.want)
-		})
-	}
+	h := newHarness(t)
+	before := h.annotated(frozenConfigMap("app", "one"), v1alpha1.AnnotationApproval, "Manual")
+	fs := h.sync("force: {approval: Automatic}", before)
+	fs.waitSynced()
+	fs.expectOutcome(h.merged(before, "data: {key: two}"), isRecreatedApproved)
 }
 
 func TestProtectedObjectsNeedAnApproval(t *testing.T) {

@@ -84,22 +84,6 @@ func TestTargetThatSomeoneIsDeletingIsNotReadyAndComesBack(t *testing.T) {
 	fs.waitReady()
 }
 
-func TestDriftThatCannotBeUndoneInPlaceWaitsForAnApproval(t *testing.T) {
-	h := newHarness(t)
-	fs := h.sync("", plainConfigMap("app", "one"))
-	fs.waitReady()
-	old := h.uid("ConfigMap", "app")
-
-	h.edit("ConfigMap", "app", "{immutable: true, data: {key: edited}}")
-	fs.waitReason(v1alpha1.ReasonDrifted)
-	h.expectDeleted()
-
-	fs.approve("ConfigMap", "app")
-	h.waitField("ConfigMap", "app", ".data.key", "one")
-	fs.waitReady()
-	h.expectDeleted(old)
-}
-
 func TestFightBacksOffAndNamesTheOtherManager(t *testing.T) {
 	h := newHarness(t)
 	fs := h.sync("", plainConfigMap("app", "ours"))

@@ -13,16 +13,14 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
-func TestPolicyDecidesWhatIsRecreated(t *testing.T) {
+// TestEveryCombinationOfStrategyAndPolicy has the policies without an annotation.
+func TestManifestOverridesTheSpecsPolicy(t *testing.T) {
 	t.Parallel()
 	forbidden := isRefusedFor("Never")
 	for _, c := range []struct {
 		spec, annotation   v1alpha1.ForcePolicy
 		mutable, immutable verdict
 	}{
-		{v1alpha1.ForceNever, "", isUpdated, forbidden},
-		{v1alpha1.ForceIfImmutable, "", isUpdated, isRecreated},
-		{v1alpha1.ForceOnChange, "", isRecreated, isRecreated},
 		{v1alpha1.ForceOnChange, v1alpha1.ForceNever, isUpdated, forbidden},
 		{v1alpha1.ForceNever, v1alpha1.ForceOnChange, isRecreated, isRecreated},
 	} {
@@ -31,11 +29,7 @@ func TestPolicyDecidesWhatIsRecreated(t *testing.T) {
 				h := newHarness(t)
 				fs := h.sync(fmt.Sprintf("force: {policy: %s}", c.spec), manifest("app", "one"))
 				fs.waitReady()
-				after := manifest("app", "two")
-				if c.annotation != "" {
-					after = h.annotated(after, v1alpha1.AnnotationForce, string(c.annotation))
-				}
-				fs.expectOutcome(after, want)
+				fs.expectOutcome(h.annotated(manifest("app", "two"), v1alpha1.AnnotationForce, string(c.annotation)), want)
 				if want == forbidden {
 					fs.waitEvent(v1alpha1.ReasonForceNotAllowed, "data")
 				}

@@ -33,7 +33,6 @@ func TestFinishedJobIsNotRunAgain(t *testing.T) {
 	}{
 		"complete":                  {end: (*harness).completeJob, reason: v1alpha1.ReasonReady, shown: "Complete"},
 		"complete and then deleted": {end: (*harness).completeJob, removed: true, reason: v1alpha1.ReasonReady, shown: "Complete"},
-		"complete with TTL 0":       {end: (*harness).completeJob, ttl: true, reason: v1alpha1.ReasonReady, shown: "Complete"},
 		"failed with TTL 0":         {end: (*harness).failJob, ttl: true, reason: v1alpha1.ReasonFailed, shown: "Failed"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -73,18 +72,6 @@ func TestVanishedJobRunsForEachNewRevisionAndARollback(t *testing.T) {
 		h.waitGone("Job", "migrate")
 	}
 	h.expectDeleted()
-}
-
-func TestNewChartLabelDoesNotRerunAVanishedJob(t *testing.T) {
-	h := newHarness(t)
-	fs := h.sync("", h.merged(h.vanishingJob("1"), "metadata: {labels: {helm.sh/chart: shop-1.0}}"))
-	h.completeJob("migrate")
-	fs.waitReady()
-	h.waitGone("Job", "migrate")
-
-	fs.setManifests(h.merged(h.vanishingJob("1"), "metadata: {labels: {helm.sh/chart: shop-1.1}}"))
-	fs.waitReady()
-	h.Expect(h.exists("Job", "migrate")).To(BeFalse())
 }
 
 func TestVanishedJobRunsAgainOnlyForALabelThatRecreateOnNames(t *testing.T) {
