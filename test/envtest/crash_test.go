@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 // crashScenario is a change that must end the same wherever the operator crashes.
 type crashScenario struct {
+	options []harnessOption
 	// prepare reaches the state before the change.
 	prepare func(*harness) *forceSync
 	change  func(*forceSync)
@@ -43,15 +45,16 @@ type endState struct {
 // another after each of them with the reply lost. The operator forgets all that it can after every pass.
 func sweepCrashes(t *testing.T, scenario crashScenario) {
 	t.Helper()
-	clean, writes := scenario.run(newHarness(t, withoutCache()), nil)
+	options := append([]harnessOption{withoutCache()}, scenario.options...)
+	clean, writes := scenario.run(newHarness(t, options...), nil)
 	if writes == 0 {
 		t.Fatal("the clean run wrote nothing")
 	}
 	for n := 1; n <= writes; n++ {
 		for when, pause := range map[string]func(*harness, ...requestFilter) *gate{"before": (*harness).pauseBefore, "after": (*harness).pauseAfter} {
 			t.Run(fmt.Sprintf("%s write %d", when, n), func(t *testing.T) {
-				h := newHarness(t, withoutCache())
-				crashed, _ := scenario.run(h, func() *gate { return pause(h, isLastingWrite, nthRequest(n)) })
+				h := newHarness(t, options...)
+				crashed, _ := scenario.run(h, func() *gate { return pause(h, lastingWrites(), nthRequest(n)) })
 				h.Expect(cmp.Diff(clean, crashed)).To(BeEmpty(), "-clean run +crashed run")
 			})
 		}
@@ -60,6 +63,19 @@ func sweepCrashes(t *testing.T, scenario crashScenario) {
 
 // isLastingWrite leaves out Events, on which nothing depends.
 func isLastingWrite(r request) bool { return isWrite(r) && r.Resource != "events" }
+
+// lastingWrites also leaves out a write that only repeats the one before. How often a refused
+// create is repeated depends on timing, and would shift the count.
+func lastingWrites() requestFilter {
+	var last request
+	return func(r request) bool {
+		if !isLastingWrite(r) || r.Path == last.Path && bytes.Equal(r.Body, last.Body) {
+			return false
+		}
+		last = r
+		return true
+	}
+}
 
 func (s crashScenario) run(h *harness, crashPoint func() *gate) (endState, int) {
 	h.t.Helper()
@@ -80,7 +96,7 @@ func (s crashScenario) run(h *harness, crashPoint func() *gate) (endState, int) 
 		h.startOperator()
 	}
 	h.Eventually(ended).Should(BeTrue(), "the change should end, with no journal or finalizer left")
-	writes := len(h.requests(sinceTheChange, isLastingWrite))
+	writes := len(h.requests(sinceTheChange, lastingWrites()))
 
 	var state endState
 	if s.reason != "" {
@@ -178,6 +194,7 @@ func TestCrashAnywhereInAReplacement(t *testing.T) {
 
 func TestCrashAnywhereInARestore(t *testing.T) {
 	sweepCrashes(t, crashScenario{
+		options: []harnessOption{withHastyClock()},
 		prepare: func(h *harness) *forceSync {
 			fs := h.syncFrozen("")
 			h.apply("labeller", `{apiVersion: v1, kind: ConfigMap, metadata: {name: app, labels: {team: a}}}`)

@@ -82,6 +82,16 @@ func withClock(c clock.PassiveClock) harnessOption {
 	return func(s *harnessSetup) { s.options.Clock = c }
 }
 
+// withHastyClock makes the operator's patience with a refused create run out in a tenth of the time.
+func withHastyClock() harnessOption {
+	return func(s *harnessSetup) { s.options.Clock = hastyClock{time.Now()} }
+}
+
+type hastyClock struct{ start time.Time }
+
+func (c hastyClock) Now() time.Time                  { return c.start.Add(10 * time.Since(c.start)) }
+func (c hastyClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
+
 // withoutCache makes the operator drop its memory after every pass.
 func withoutCache() harnessOption { return func(s *harnessSetup) { s.options.NoCache = true } }
 

@@ -6,9 +6,11 @@ import (
 	"math"
 	"net/http"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
@@ -215,15 +217,19 @@ func TestUnansweredRehearsalNeverLeadsToADelete(t *testing.T) {
 }
 
 func TestOutageOfTheCreateLeadsToNoRestore(t *testing.T) {
-	h := newHarness(t)
+	clock := clocktesting.NewFakeClock(time.Now())
+	h := newHarness(t, withClock(clock))
 	fs := h.syncFrozen("")
 	sinceTheEdit := fromNow()
 	struck := h.failRequests(math.MaxInt, http.StatusServiceUnavailable, isTargetPatch)
 	fs.setValue("two")
 	h.Eventually(struck.Load).ShouldNot(BeZero())
 	// This is longer than a refused create is retried.
-	h.Consistently(fs.object).WithArguments("ConfigMap", "app").WithTimeout(3 * quietPeriod).
-		Should(HaveField("Replacement.Step", Not(Equal(v1alpha1.StepRestoring))))
+	for range 2 {
+		clock.Step(time.Minute)
+		fs.requestSync()
+		h.Expect(fs.object("ConfigMap", "app")).To(HaveField("Replacement.Step", v1alpha1.StepRecreating))
+	}
 
 	h.clearFaults()
 	fs.expectReplaced("two")

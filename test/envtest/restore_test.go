@@ -48,7 +48,7 @@ func TestRefusedCreateRestoresTheOldObject(t *testing.T) {
 }
 
 func TestEachRequestedRetryDeletesOnce(t *testing.T) {
-	h := newHarness(t)
+	h := newHarness(t, withHastyClock())
 	fs := h.syncFrozen("")
 	h.deny("CREATE", "configmaps", refusesTwoForReal)
 	fs.setValue("two")
@@ -63,7 +63,7 @@ func TestEachRequestedRetryDeletesOnce(t *testing.T) {
 }
 
 func TestRollbackAfterARestoreDeletesNothing(t *testing.T) {
-	h := newHarness(t)
+	h := newHarness(t, withHastyClock())
 	fs := h.syncFrozen("force: {policy: OnChange}")
 	lift := h.deny("CREATE", "configmaps", refusesTwoForReal)
 	fs.setValue("two")
@@ -81,7 +81,7 @@ func TestRollbackAfterARestoreDeletesNothing(t *testing.T) {
 }
 
 func TestRefusedRestoreKeepsTrying(t *testing.T) {
-	h := newHarness(t)
+	h := newHarness(t, withHastyClock())
 	fs := h.syncFrozen("")
 	release := fs.startHeld()
 	lift := h.deny("CREATE", "configmaps", "true")
@@ -110,7 +110,7 @@ func TestOnlyAnUnfinishedJobIsRestored(t *testing.T) {
 		"failed":   {(*harness).failJob, v1alpha1.OutcomeAbandoned, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := newHarness(t)
+			h := newHarness(t, withHastyClock())
 			fs := h.sync("", jobWithTag("app", "1"))
 			fs.waitSynced()
 			c.end(h, "app")
@@ -127,7 +127,7 @@ func TestOnlyAnUnfinishedJobIsRestored(t *testing.T) {
 }
 
 func TestFinishedPodIsNotRestored(t *testing.T) {
-	h := newHarness(t)
+	h := newHarness(t, withHastyClock())
 	fs := h.sync("", basePod)
 	fs.waitSynced()
 	h.setPodPhase("app", corev1.PodSucceeded)
