@@ -28,7 +28,7 @@ func TestTrialPodIsWhatTheControllerWouldMake(t *testing.T) {
 			text := "apiVersion: " + test.apiVersion + ", kind: " + kind + ", metadata: {namespace: shop, name: app}, spec: {" + test.spec + "}"
 			g, workload := NewWithT(t), parsed(t, text)
 			g.Expect(trialPod(workload, parsed(t, "metadata: {uid: old}"))).To(Equal(parsed(t,
-				"apiVersion: v1, kind: Pod, spec: {volumes: ["+test.volumes+"]}, metadata: {namespace: shop, generateName: app-, "+marks+
+				"apiVersion: v1, kind: Pod, spec: {volumes: ["+test.volumes+"]}, metadata: {namespace: shop, name: app-trial, generateName: app-, "+marks+
 					", ownerReferences: [{apiVersion: "+test.apiVersion+", kind: "+test.owner+", name: app, uid: old, controller: true}]}")))
 			g.Expect(workload).To(Equal(parsed(t, text)), "the workload must stay as it was")
 		})

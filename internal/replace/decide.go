@@ -73,13 +73,25 @@ func (e *edit) findWayOrWitness(ctx context.Context) (*Witness, error) {
 	}
 	onChange := e.last.Edit == policy.MustRecreate
 	if len(guarded) > 0 || onChange && e.known() {
-		return askedFor(guarded), nil
+		return e.unlessDrifted(ctx, askedFor(guarded), rejection)
 	}
 
 	if witness, err := e.tryOtherWays(ctx, rejection); witness != nil || err != nil {
 		return witness, err
 	}
 	return e.checkOutcome(ctx, onChange)
+}
+
+// unlessDrifted keeps a request for a recreate from passing for an approval to undo somebody's change.
+func (e *edit) unlessDrifted(ctx context.Context, asked *Witness, rejection error) (*Witness, error) {
+	if !e.known() || e.last.Undrifted(e.live, e.table.Fields(e.us)) == nil && e.stale.Empty() {
+		return asked, nil
+	}
+	witness, err := e.tryOtherWays(ctx, rejection)
+	if refusal.Transient(err) || witness != nil && witness.Drifted {
+		return witness, err
+	}
+	return asked, nil
 }
 
 // MayPassOtherwise reports whether a change that an apply could not make may pass as an Overwrite.

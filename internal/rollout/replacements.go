@@ -19,9 +19,20 @@ import (
 
 const historyLength = 10
 
-// confirmation asks the Store at most once, for the writes of one stage.
+// confirmation asks the Store once for each round of writes, so that a long stage can be stopped.
 func (p *pass) confirmation(ctx context.Context) func() error {
-	return sync.OnceValue(func() error { return storeError(p.Store.Confirm(ctx)) })
+	var mu sync.Mutex
+	var calls int
+	var answer error
+	return func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		if calls%ownWorkers == 0 && answer == nil {
+			answer = storeError(p.Store.Confirm(ctx))
+		}
+		calls++
+		return answer
+	}
 }
 
 // startReplacement sends the delete of a replacement that has been stored. Much can have happened

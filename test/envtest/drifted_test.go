@@ -63,3 +63,16 @@ func TestDriftedConfigMapOutlastsEditsBesideRecreateOn(t *testing.T) {
 	h.Expect(h.field("ConfigMap", "app", ".data.key")).To(Equal("one"))
 	h.expectDeleted(old)
 }
+
+func TestDriftedOutlastsALabelUnderOnChange(t *testing.T) {
+	h := newHarness(t)
+	fs := h.sync("force: {policy: OnChange}", plainConfigMap("app", "one"))
+	fs.waitReady()
+	h.edit("ConfigMap", "app", "{immutable: true, data: {key: theirs}}")
+	fs.waitReason(v1alpha1.ReasonDrifted)
+
+	fs.setManifests(h.merged(plainConfigMap("app", "one"), "metadata: {labels: {chart: two}}"))
+
+	fs.waitReason(v1alpha1.ReasonDrifted)
+	h.expectDeleted()
+}

@@ -91,3 +91,25 @@ func TestLaterStagesOfAWaveAreRehearsedBeforeItsFirstWrite(t *testing.T) {
 	first.release()
 	fs.waitReady()
 }
+
+func TestSuspensionDuringAStageStopsItsPrunes(t *testing.T) {
+	h := newHarness(t)
+	fs := h.sync("prune: true", longStageOf("one")...)
+	fs.waitReady()
+	var deletes []*gate
+	for range writtenAtOnce {
+		deletes = append(deletes, h.pauseBefore(isTargetDelete))
+	}
+	fs.setManifests(plainConfigMap("other", "one"))
+	for _, held := range deletes {
+		held.wait()
+	}
+
+	fs.edit("suspend: true")
+	for _, held := range deletes {
+		held.release()
+	}
+
+	fs.waitReason(v1alpha1.ReasonSuspended)
+	h.Expect(h.deletedUIDs()).To(HaveLen(writtenAtOnce))
+}
