@@ -77,7 +77,7 @@ linters:
           - pkg: github.com/forcesync/forcesync/internal/replace
           - pkg: github.com/forcesync/forcesync/internal/policy
         base:
-          files: ["**/internal/refusal/*.go", "**/internal/tenant/*.go", "**/internal/manifest/*.go", "**/internal/ownership/*.go", "**/internal/redact/*.go", "**/internal/window/*.go"]
+          files: ["**/internal/refusal/*.go", "**/internal/tenant/*.go", "**/internal/manifest/*.go", "**/internal/ownership/*.go", "**/internal/redact/*.go", "**/internal/window/*.go", "**/internal/hashkey/*.go"]
           deny:
           - pkg: github.com/forcesync/forcesync/controllers
           - pkg: github.com/forcesync/forcesync/internal/plugin

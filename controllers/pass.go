@@ -38,6 +38,11 @@ func (r *reconciler) load(ctx context.Context, fs *v1alpha1.ForceSync, tracker *
 			runner.Client, _ = r.tenantOf(ctx, fs, former, tracker)
 		}
 	}
+	if source.NeedsKey(fs, set) {
+		if set.Key, err = r.keyFor(ctx, set.Owner); err != nil && set.Problem == nil {
+			set.Manifests, set.Problem = nil, refusal.Retry("Could not %v.", err)
+		}
+	}
 	set.Options.NodePorts = r.NodePortRange
 	return set
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	eventsv1 "k8s.io/api/events/v1"
@@ -35,6 +36,9 @@ type reconciler struct {
 	// watches and wake are set before the first reconcile.
 	watches *tenant.Watches
 	wake    func(ctrl.Request)
+
+	masterKey atomic.Pointer[[]byte]
+	rooms     rollout.Rooms
 
 	trackers sync.Map // types.NamespacedName → *tracker
 }
@@ -78,7 +82,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	store, before := &store{reconciler: r, tracker: tracker, fs: fs}, fs.DeepCopy()
 	runner := &rollout.Runner{Store: store, Clock: r.Clock, Cache: &tracker.cache, OwnerExists: r.ownerExists}
 	set := r.load(ctx, before, tracker, runner)
+	store.key, store.wrapped = set.Key, tracker.sources.Wrapped(before, set.Key)
 	report := run(ctx, runner, before, set)
+
+	store.discardSources(ctx, runner.Client, report)
 
 	// What was done has to be recorded even if the operator is stopping: a Job that is not may run twice.
 	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
@@ -135,6 +142,7 @@ func (r *reconciler) trackerOf(request ctrl.Request, fs *v1alpha1.ForceSync) *tr
 	}
 	r.forget(request.NamespacedName)
 	fresh := &tracker{uid: fs.UID}
+	fresh.cache.Rooms = &r.rooms
 	wake := func() { r.wake(request) }
 	fresh.cache.Follower, fresh.sources.Follower = r.watches.Follower(wake), r.watches.Follower(wake)
 	r.trackers.Store(request.NamespacedName, fresh)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/rollout"
+	"github.com/forcesync/forcesync/internal/source"
 )
 
 // statusFor is the one place where a report becomes a status.
@@ -21,14 +22,19 @@ func (s *store) statusFor(report *rollout.Report) v1alpha1.ForceSyncStatus {
 		LastHandledRequestedAt: cmp.Or(fs.Annotations[v1alpha1.AnnotationRequestedAt], fs.Status.LastHandledRequestedAt),
 		SourceRevision:         fs.Status.SourceRevision,
 		Synced:                 fmt.Sprintf("%d/%d", report.Synced, report.Members),
+		WrappedSources:         slices.Clone(s.wrapped),
 		Objects:                state.Records,
 		History:                state.History,
 	}
 	if s.tracker.client != nil && slices.ContainsFunc(state.Records, func(record v1alpha1.ObjectStatus) bool { return record.InFlight() }) {
 		status.ServiceAccountName = s.tracker.client.Account.Name
 	}
-	if digest, loaded := s.tracker.sources.Digest(); loaded {
+	// A digest of a Secret is stored only with a key.
+	if digest, loaded := s.tracker.sources.Digest(); loaded && (s.key != nil || !source.HasSecretSource(fs)) {
 		status.SourceRevision = digest
+	}
+	if source.HasSecretSource(fs) {
+		status.SourceRevision = s.key.Hash(status.SourceRevision)
 	}
 	if report.Problem != nil || fs.Spec.Suspend || fs.DeletionTimestamp != nil {
 		// Nothing was compared.

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/hashkey"
 	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/rollout"
 	"github.com/forcesync/forcesync/internal/tenant"
@@ -29,7 +30,10 @@ type store struct {
 	*reconciler
 	tracker *tracker
 	// fs is the ForceSync as last read or written.
-	fs *v1alpha1.ForceSync
+	fs  *v1alpha1.ForceSync
+	key *hashkey.Key
+	// wrapped are the sources that are left to discard one day.
+	wrapped []v1alpha1.WrappedSource
 }
 
 // Save is the point of no return: finalizer, then journal, then status.
@@ -78,7 +82,7 @@ func (s *store) owner() journal.Owner {
 
 // close records the end of a pass, and undoes Save in reverse once nothing is unfinished.
 func (s *store) close(ctx context.Context, report *rollout.Report) error {
-	status, generation, needed := s.statusFor(report), s.fs.Generation, needsFinalizer(s.fs, report)
+	status, generation, needed := s.statusFor(report), s.fs.Generation, s.needsFinalizer(report)
 	err := s.despiteEdits(ctx, func() error {
 		if needed {
 			if err := s.holdFinalizer(ctx, report); err != nil {
@@ -128,7 +132,8 @@ func (s *store) despiteEdits(ctx context.Context, write func() error) error {
 	})
 }
 
-func needsFinalizer(fs *v1alpha1.ForceSync, report *rollout.Report) bool {
+func (s *store) needsFinalizer(report *rollout.Report) bool {
+	fs := s.fs
 	takesAlong := fs.DeletionTimestamp != nil || fs.Spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete && !fs.Spec.DryRun
 	for i := range report.Objects {
 		if takesAlong || rollout.Unfinished(&report.Objects[i].ObjectStatus) {
@@ -136,11 +141,11 @@ func needsFinalizer(fs *v1alpha1.ForceSync, report *rollout.Report) bool {
 		}
 	}
 	// Letting go between two batches would cost two writes of the whole ForceSync.
-	return report.NextBatch
+	return report.NextBatch || len(s.wrapped) > 0 && !fs.Spec.DryRun
 }
 
 func (s *store) holdFinalizer(ctx context.Context, report *rollout.Report) error {
-	if !needsFinalizer(s.fs, report) || s.fs.DeletionTimestamp != nil {
+	if !s.needsFinalizer(report) || s.fs.DeletionTimestamp != nil {
 		return nil
 	}
 	return s.changeFinalizers(ctx, controllerutil.AddFinalizer)

@@ -20,6 +20,9 @@ const (
 	// AnnotationPrune set to "false", on the manifest or the live object, keeps the object
 	// through prune and deletionPolicy: Delete.
 	AnnotationPrune = Prefix + "prune"
+	// AnnotationFromChart set to "true" marks a Secret whose values a chart may have generated, so
+	// that replacing one needs an approval. wrap writes it.
+	AnnotationFromChart = Prefix + "from-chart"
 )
 
 // Annotations on a ForceSync.
@@ -47,3 +50,6 @@ const Finalizer = Prefix + "finalizer"
 // CommandLineManager is the field manager under which people's approvals and requests are written.
 // Flux would revert those of a manager whose name starts with kubectl.
 const CommandLineManager = "forcesync-cli"
+
+// LabelSourceOf names the ForceSync that wrap made a ConfigMap or a Secret for.
+const LabelSourceOf = Prefix + "source-of"

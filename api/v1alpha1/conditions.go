@@ -67,6 +67,9 @@ const (
 	ReasonWaitingForHealth = "WaitingForHealth"
 	ReasonFailed           = "Failed"
 	ReasonResultUnknown    = "ResultUnknown"
+	// ReasonClaimsNotExpanded marks a StatefulSet with claims smaller than its templates. It keeps
+	// Ready from being True only under volumeClaims: Expand, and only for a bound claim.
+	ReasonClaimsNotExpanded = "ClaimsNotExpanded"
 )
 
 // Reasons for a ForceSync that was told not to write: Synced is False, with neither Reconciling nor Stalled.
@@ -79,8 +82,6 @@ const (
 const (
 	// ReasonPending marks an object whose turn has not come.
 	ReasonPending = "Pending"
-	// ReasonClaimsNotExpanded marks a synced StatefulSet with claims smaller than its templates.
-	ReasonClaimsNotExpanded = "ClaimsNotExpanded"
 )
 
 // Reasons of Events. A refusal or a hold is an Event too, under its own reason.

@@ -8,7 +8,7 @@ type Force struct {
 	// +kubebuilder:default=IfImmutable
 	Policy ForcePolicy `json:"policy,omitempty"`
 
-	// Manual holds every recreate until its approvalID from status.objects is in the annotation
+	// Manual holds every recreate and prune until its approvalID from status.objects is in the annotation
 	// forcesync.dev/approve. Protected objects, such as claims, are held under Automatic too.
 	// +optional
 	// +kubebuilder:default=Automatic
@@ -40,10 +40,10 @@ type Force struct {
 	// +kubebuilder:validation:Maximum=2000
 	MaxInFlight *int32 `json:"maxInFlight,omitempty"`
 
-	// What becomes of existing claims when a StatefulSet's claim template grows: they Keep their
-	// size, or Expand to the new one.
+	// What becomes of existing claims when a StatefulSet's claim template grows: they Expand to
+	// the new size, or Keep theirs.
 	// +optional
-	// +kubebuilder:default=Keep
+	// +kubebuilder:default=Expand
 	VolumeClaims VolumeClaims `json:"volumeClaims,omitempty"`
 
 	// When a replacement may start. Empty means at any time. Changes in place, and replacements

@@ -15,13 +15,19 @@ type ForceSyncStatus struct {
 	// +optional
 	LastHandledRequestedAt string `json:"lastHandledRequestedAt,omitempty"`
 
-	// The SHA-256 of the content of all sources, as last read.
+	// The SHA-256 of the content of all sources, as last read. It is keyed if one of them is a Secret.
 	// +optional
 	SourceRevision string `json:"sourceRevision,omitempty"`
 
 	// The account that finishes the replacements under way, if spec.serviceAccountName names none that exists.
 	// +optional
 	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+
+	// The sources that wrap made for this ForceSync, as last read. Each is deleted once it is no
+	// longer listed, or with the ForceSync.
+	// +optional
+	// +listType=atomic
+	WrappedSources []WrappedSource `json:"wrappedSources,omitempty"`
 
 	// How many objects match their manifests, out of how many, such as 3/4.
 	// +optional
@@ -42,6 +48,19 @@ type ForceSyncStatus struct {
 	// +optional
 	// +listType=atomic
 	History []HistoryEntry `json:"history,omitempty"`
+}
+
+// WrappedSource is a source that wrap made.
+type WrappedSource struct {
+	// ConfigMap or Secret.
+	// +required
+	Kind string `json:"kind"`
+	// The source's name.
+	// +required
+	Name string `json:"name"`
+	// A hash of the content that was read. A source with other content is not deleted.
+	// +required
+	Digest string `json:"digest"`
 }
 
 // ObjectReference names an object.
@@ -75,7 +94,7 @@ type ObjectStatus struct {
 	// The UID of the object that was last synced.
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
-	// A hash of the manifest that was last synced.
+	// A hash of the manifest that was last synced. It is keyed for a Secret, and for what was read from one.
 	// +optional
 	Revision string `json:"revision,omitempty"`
 	// A hash of the managed fields as the API server returned them. It reveals drift.
@@ -201,6 +220,9 @@ type Removal struct {
 	// The manifest said forcesync.dev/approval: Automatic.
 	// +optional
 	Approved bool `json:"approved,omitempty"`
+	// The manifest said forcesync.dev/approval: Manual.
+	// +optional
+	Manual bool `json:"manual,omitempty"`
 	// The manifest's forcesync.dev/propagation.
 	// +optional
 	Propagation Propagation `json:"propagation,omitempty"`

@@ -9,6 +9,16 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
+// Demand is a change as quotas see it.
+type Demand struct {
+	// Old is nil for a create.
+	Old, Next *unstructured.Unstructured
+	// Defaulted is Next's share with the server's defaults, where Next lacks those.
+	Defaulted corev1.ResourceList
+	// Replaces means that Old is deleted first, and Gone that it has been.
+	Replaces, Gone bool
+}
+
 // Budget shares out one namespace's quotas among changes that were each rehearsed alone. Otherwise
 // one could take what a delete has freed, and the deleted object be neither created nor restored.
 type Budget struct {
@@ -17,64 +27,82 @@ type Budget struct {
 
 	// granted are the changes that go ahead, and may add to the use of something.
 	granted []growth
-	// quotas have the first counted of those in their status.
-	quotas  []corev1.ResourceQuota
-	counted int
+	// replacementGrows means that one of them is a replacement by something larger.
+	replacementGrows bool
+	// quotas have the first counted of those in their status. unlisted means that the tenant may not see them.
+	quotas   []corev1.ResourceQuota
+	counted  int
+	unlisted bool
 }
 
-// growth is a change as quotas see it. old is nil if nothing is freed.
+// growth is a measured Demand. old is nil if nothing is freed.
 type growth struct {
 	old, next     *unstructured.Unstructured
 	freed, needed corev1.ResourceList
 }
 
-// Reserve keeps room for the create of a replacement under way. old is nil once it is gone.
-func (b *Budget) Reserve(old, next *unstructured.Unstructured) {
-	if old != nil && old.GetKind() == "Pod" {
-		// Quotas stop counting a Pod when its grace period ends, even if it stays.
-		old = nil
+// Reserve keeps room for a change that has been granted before.
+func (b *Budget) Reserve(demand Demand) {
+	change := b.measure(demand)
+	b.replacementGrows = b.replacementGrows || demand.Replaces && change.isLarger()
+	// Quotas stop counting a Pod when its grace period ends, even if it stays.
+	if demand.Gone || demand.Replaces && demand.Next.GetKind() == "Pod" {
+		change.old, change.freed = nil, nil
 	}
-	if change, grows := b.measure(old, next); grows {
+	if change.mayRaise() {
 		b.granted = append(b.granted, change)
 	}
 }
 
-// Grant makes room for the change from old, which is nil for a create, to next. If the change has
-// to wait for those granted before it, Grant names the quota.
-func (b *Budget) Grant(ctx context.Context, old, next *unstructured.Unstructured) (fullQuota string, err error) {
-	change, grows := b.measure(old, next)
-	if !grows {
+// Grant makes room for a change. If that has to wait for those granted before it, Grant says why.
+func (b *Budget) Grant(ctx context.Context, demand Demand) (whyNot string, err error) {
+	change := b.measure(demand)
+	if !change.mayRaise() {
 		return "", nil
 	}
+	grows := demand.Replaces && change.isLarger()
 	// The first has passed its rehearsal with the quotas as they are.
 	if len(b.granted) > 0 {
-		if fullQuota, err = b.overrunBy(ctx, change); fullQuota != "" || err != nil {
-			return fullQuota, err
+		switch fullQuota, err := b.overrunBy(ctx, change); {
+		case err != nil:
+			return "", err
+		case fullQuota != "":
+			return "the quota " + fullQuota + " has no room for all at once", nil
+		case b.unlisted && grows && b.replacementGrows:
+			return b.Lookups.Client.Account.String() + " may not list resourcequotas, so replacements that grow go one at a time", nil
 		}
 	}
-	b.granted = append(b.granted, change)
+	b.granted, b.replacementGrows = append(b.granted, change), b.replacementGrows || grows
 	return "", nil
 }
 
-func (b *Budget) measure(old, next *unstructured.Unstructured) (change growth, grows bool) {
+func (b *Budget) measure(demand Demand) growth {
 	// Whatever has passed a dry run can be measured.
-	change = growth{old: old, next: next}
-	if change.needed, _ = b.Lookups.usage(next); old != nil {
-		change.freed, _ = b.Lookups.usage(old)
+	change := growth{old: demand.Old, next: demand.Next, needed: corev1.ResourceList{}}
+	estimate, _ := b.Lookups.usage(demand.Next)
+	maps.Copy(change.needed, estimate)
+	if maps.Copy(change.needed, demand.Defaulted); demand.Old != nil {
+		change.freed, _ = b.Lookups.usage(demand.Old)
 	}
-	// A Pod that asks for no more may still move into a quota's scope.
-	grows = next.GetKind() == "Pod"
-	for name, need := range change.needed {
-		grows = grows || need.Cmp(change.freed[name]) > 0
-	}
-	return change, grows
+	return change
 }
+
+func (g growth) isLarger() bool {
+	for name, need := range g.needed {
+		if need.Cmp(g.freed[name]) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// A Pod that asks for no more may still move into a quota's scope.
+func (g growth) mayRaise() bool { return g.isLarger() || g.next.GetKind() == "Pod" }
 
 func (b *Budget) overrunBy(ctx context.Context, change growth) (string, error) {
 	if b.counted == 0 {
 		quotas, err := listed[corev1.ResourceQuota](ctx, b.Lookups, "v1", "ResourceQuota", b.Namespace)
-		// Most namespaces have no quota, so being unable to look is no reason to hold a change.
-		if err != nil && !apierrors.IsForbidden(err) {
+		if b.unlisted = apierrors.IsForbidden(err); err != nil && !b.unlisted {
 			return "", err
 		}
 		for _, quota := range quotas {

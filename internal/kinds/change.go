@@ -24,6 +24,8 @@ type Change struct {
 	// Ours is what Manager, who deletes, owns of Old.
 	Manager string
 	Ours    *fieldpath.Set
+	// Confidential keeps the objects' strings out of messages.
+	Confidential bool
 	// Warnings are the server's about New.
 	Warnings []string
 
@@ -78,7 +80,15 @@ func (c *Change) Review(ctx context.Context) error {
 	if err := c.rehearsePod(ctx); err != nil {
 		return err
 	}
-	return c.checkOwnedClaims(ctx, auto && !kind.HasDependents && !IsCustom(c.Old))
+	return c.checkCollected(ctx, auto && !kind.HasDependents && !IsCustom(c.Old))
+}
+
+// checkCollected looks at what the garbage collector would take.
+func (c *Change) checkCollected(ctx context.Context, mayOrphan bool) error {
+	if err := c.checkOwnedClaims(ctx, mayOrphan); err != nil {
+		return err
+	}
+	return c.findDependents(ctx)
 }
 
 func (c *Change) choosePropagation(ctx context.Context) error {

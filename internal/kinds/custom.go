@@ -23,7 +23,10 @@ var builtInGroups = []string{
 
 // IsCustom reports whether object is a custom resource. The group of a CRD needs a dot.
 func IsCustom(object *unstructured.Unstructured) bool {
-	group := object.GroupVersionKind().Group
+	return isCustomGroup(object.GroupVersionKind().Group)
+}
+
+func isCustomGroup(group string) bool {
 	name, isKubernetes := strings.CutSuffix(group, ".k8s.io")
 	return strings.Contains(group, ".") && (!isKubernetes || !slices.Contains(builtInGroups, name))
 }

@@ -15,6 +15,8 @@ type Findings struct {
 	UsedBy string
 	// Losses make the object protected.
 	Losses []string
+	// Dependents name the data that goes with a recreate, and that no manifest brings back.
+	Dependents []string
 	// Unchecked are the checks that could not be made. They hold the delete too.
 	Unchecked []string
 	// AlsoDeletes says what else goes with the object, by design.

@@ -27,6 +27,8 @@ type Lookups struct {
 	Changing map[tenant.Ref]bool
 	// Manifests are those of the whole set.
 	Manifests []*unstructured.Unstructured
+	// OfThePass keeps the lists that are too large to make for each stage. It may be nil.
+	OfThePass *Lookups
 	// Planned are the objects that earlier stages of a plan would have created.
 	Planned map[tenant.Ref]bool
 

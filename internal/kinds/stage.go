@@ -55,3 +55,12 @@ func Stage(kind schema.GroupKind) int {
 func GoesFirst(kind schema.GroupKind) bool {
 	return Stage(kind) < 2 || kind.Group == rbacv1.GroupName
 }
+
+// RemovalStage is Stage for deletes, which go from the highest down. Custom resources go before the
+// workloads that may be their operator.
+func RemovalStage(kind schema.GroupKind) int {
+	if Stage(kind) == defaultStage && isCustomGroup(kind.Group) {
+		return 2*defaultStage + 1
+	}
+	return 2 * Stage(kind)
+}

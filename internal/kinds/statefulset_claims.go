@@ -2,7 +2,6 @@ package kinds
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -29,6 +28,8 @@ type ClaimGrowth struct {
 	Expanded []string
 	// NotGrown says which claims are smaller than their template, and why.
 	NotGrown string
+	// Overdue means that a bound claim is among those, although it was to grow. Unlisted means that claims cannot be seen.
+	Overdue, Unlisted bool
 }
 
 // growClaims compares sizes on every look, so a crash or a late switch to Expand needs no record.
@@ -39,7 +40,10 @@ func growClaims(ctx context.Context, growth *ClaimGrowth) error {
 	}
 	expand := growth.Claims == v1alpha1.VolumeClaimsExpand
 	claims, err := listed[corev1.PersistentVolumeClaim](ctx, growth.Lookups, "v1", "PersistentVolumeClaim", set.Namespace)
-	if apierrors.IsForbidden(err) && !expand {
+	if growth.Unlisted = apierrors.IsForbidden(err); growth.Unlisted {
+		if expand {
+			growth.NotGrown = growth.Lookups.Client.Account.String() + " may not list persistentvolumeclaims, so no claim is grown to its template's size."
+		}
 		return nil
 	}
 	if err != nil {
@@ -55,19 +59,32 @@ func growClaims(ctx context.Context, growth *ClaimGrowth) error {
 			small = append(small, claim.Name)
 			continue
 		}
-		switch err := growClaim(ctx, growth, &claim, size); {
-		case err == nil:
-			growth.Expanded = append(growth.Expanded, claim.Name)
-		case refusal.Transient(err):
+		why, err := growth.grow(ctx, &claim, size)
+		if err != nil {
 			return err
-		case claim.Status.Phase != corev1.ClaimBound:
-			small = append(small, claim.Name+" (it is not bound to a volume yet)")
-		default:
-			small = append(small, fmt.Sprintf("%s (%s)", claim.Name, refusal.Cause(err, redact.For())))
+		}
+		if why != "" {
+			small = append(small, claim.Name+" ("+why+")")
 		}
 	}
 	growth.NotGrown = describeSmall(small, expand)
 	return nil
+}
+
+// grow says why a claim could not be grown.
+func (g *ClaimGrowth) grow(ctx context.Context, claim *corev1.PersistentVolumeClaim, size resource.Quantity) (whyNot string, _ error) {
+	switch err := growClaim(ctx, g, claim, size); {
+	case err == nil:
+		g.Expanded = append(g.Expanded, claim.Name)
+		return "", nil
+	case refusal.Transient(err):
+		return "", err
+	case claim.Status.Phase != corev1.ClaimBound:
+		return "it is not bound to a volume yet", nil
+	default:
+		g.Overdue = true
+		return refusal.Cause(err, redact.For()), nil
+	}
 }
 
 func describeSmall(claims []string, expand bool) string {
@@ -75,7 +92,7 @@ func describeSmall(claims []string, expand bool) string {
 	case len(claims) == 0:
 		return ""
 	case expand:
-		return "these claims could not be grown: " + refusal.ShortList(claims) + "."
+		return "these claims could not be grown: " + refusal.ShortList(claims) + ". Remove the cause, or set spec.force.volumeClaims: Keep."
 	}
 	return "the claims " + refusal.ShortList(claims) + " kept their size. Set spec.force.volumeClaims: Expand to grow them."
 }

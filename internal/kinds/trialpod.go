@@ -59,7 +59,7 @@ func (c *Change) rehearsePod(ctx context.Context) error {
 			return err
 		}
 	}
-	refused := refusal.Explain(err, redact.For(c.Old, c.New))
+	refused := refusal.Explain(err, redact.New(c.Confidential, c.Old, c.New))
 	return refusal.New(refused.Reason, "it is left alone, because no Pod could be created from the new template: %s", refused.Message)
 }
 
@@ -151,5 +151,5 @@ func (c *Change) goByPodSecurityWarning(ctx context.Context) error {
 		return err
 	}
 	return refusal.New(v1alpha1.ReasonDenied, "it is left alone, because Pods from the new template %s. Change the template or, if that is only a warning here, let %s create Pods, so that one can be tried.",
-		redact.For(c.New).Text(warning), c.Lookups.Client.Account)
+		redact.New(c.Confidential, c.New).Text(warning), c.Lookups.Client.Account)
 }

@@ -73,3 +73,13 @@ func meets(object *unstructured.Unstructured, requirement corev1.ScopedResourceS
 		return false, false
 	}
 }
+
+// DefaultedUsage returns New's share of a quota with what admission adds, such as a LimitRange's
+// defaults. twin is New as the server would make it, or nil if refused is its answer.
+func (c *Change) DefaultedUsage(twin *unstructured.Unstructured, refused error) (corev1.ResourceList, error) {
+	if twin != nil {
+		return c.Lookups.usage(twin)
+	}
+	share, err := c.Lookups.shareOf(c.New, refused)
+	return share.amounts, err
+}

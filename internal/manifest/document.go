@@ -23,6 +23,10 @@ type document struct {
 	isJSON bool
 }
 
+var sourceComment = regexp.MustCompile(`^\s*(#.*\s*)*?# Source: `)
+
+func (d document) isRendered() bool { return sourceComment.Match(d.text[:min(len(d.text), 4096)]) }
+
 // checkDensity counts the marks that can start a value, which is an upper bound on the values.
 func (d document) checkDensity() error {
 	marks := 0

@@ -15,6 +15,8 @@ type Object struct {
 	Options Options
 	// Confidential means that the object was read from a Secret.
 	Confidential bool
+	// Rendered means that the object follows the comment with which helm template names its file.
+	Rendered bool
 }
 
 // Options are the manifest's forcesync.dev annotations. A zero value means that one is not set.
@@ -26,4 +28,5 @@ type Options struct {
 	RecreateOn  []Pointer
 	Wave        int32
 	Keep        bool
+	FromChart   bool
 }

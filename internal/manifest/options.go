@@ -43,6 +43,9 @@ func (o *Options) set(key, value string) (err error) {
 	case v1alpha1.AnnotationPrune:
 		value, err = oneOf(value, "true", "false")
 		o.Keep = value == "false"
+	case v1alpha1.AnnotationFromChart:
+		value, err = oneOf(value, "true", "false")
+		o.FromChart = value == "true"
 	case v1alpha1.AnnotationWave:
 		o.Wave, err = parseWave(value)
 	case v1alpha1.AnnotationRecreateOn:
@@ -50,7 +53,7 @@ func (o *Options) set(key, value string) (err error) {
 	case v1alpha1.AnnotationOwner, v1alpha1.AnnotationRevision, v1alpha1.AnnotationSpared:
 		// An export of a synced object carries these.
 	default:
-		err = errors.New("is not known on a manifest. Use force, approval, propagation, strategy, recreate-on, wave or prune")
+		err = errors.New("is not known on a manifest. Use force, approval, propagation, strategy, recreate-on, wave, prune or from-chart")
 	}
 	return err
 }
@@ -75,6 +78,9 @@ func (o Object) Annotated() *unstructured.Unstructured {
 	}
 	if o.Options.Keep {
 		annotations[v1alpha1.AnnotationPrune] = "false"
+	}
+	if o.Options.FromChart {
+		annotations[v1alpha1.AnnotationFromChart] = "true"
 	}
 	annotated := o.DeepCopy()
 	if maps.Copy(annotations, o.GetAnnotations()); len(annotations) > 0 {

@@ -58,8 +58,13 @@ func (r *Reader) readDocuments(origin string, text []byte) (objects []Object, er
 		if err != nil {
 			return nil, err
 		}
+		first := len(objects)
 		if objects, err = r.appendObjects(objects, d.position, value); err != nil {
 			return nil, err
+		}
+		rendered := d.isRendered()
+		for i := range objects[first:] {
+			objects[first+i].Rendered = rendered
 		}
 		if value != nil {
 			number++

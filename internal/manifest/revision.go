@@ -39,6 +39,13 @@ func SameContent(a, b string) bool {
 	return strings.Count(content, "-") == 2 && strings.HasPrefix(b, content)
 }
 
+// Comparable reports whether two revisions were hashed alike. Those of different keys were not.
+func Comparable(a, b string) bool {
+	left, _, _ := strings.Cut(a, "-")
+	right, _, _ := strings.Cut(b, "-")
+	return left == right
+}
+
 // HashAt hashes what pointers select in a manifest, as <pointers>-<values>. It is empty without pointers.
 func HashAt(u *unstructured.Unstructured, pointers []Pointer) string {
 	if len(pointers) == 0 {

@@ -45,7 +45,7 @@ func (c *change) plan(ctx context.Context, last replace.Record) (replace.Plan, e
 	if rejection != nil {
 		replace.Borrow(patched, c.live, unedited)
 	}
-	plan, err := c.planOverwrite(ctx, patched, edited.Union(dropped), last.Undrifted(c.live, c.table.Fields(ownership.Applier(c.manager))))
+	plan, err := c.planOverwrite(ctx, patched, edited.Union(dropped), last.Undrifted(c.target, c.live, c.table.Fields(ownership.Applier(c.manager))))
 	if plan.Action == v1alpha1.ActionNone && c.changesUnforeseeably(c.saved, dropped) {
 		plan.Action = v1alpha1.ActionUpdate
 	}

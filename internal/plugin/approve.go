@@ -164,6 +164,8 @@ func describeApproval(out *terminal, object v1alpha1.ObjectStatus) {
 		out.line(yellow, "%s will be taken as complete.", object.String())
 	case object.Action == v1alpha1.ActionDelete:
 		out.line(red, "%s will be deleted.", object.String())
+	case object.Action == v1alpha1.ActionUpdate:
+		out.line(red, "%s will be overwritten.", object.String())
 	default:
 		out.line(red, "%s will be deleted and created again.", object.String())
 	}

@@ -107,7 +107,7 @@ func (r *report) add(ctx context.Context, user *tenant.Client, sync *v1alpha1.Fo
 		if change.Plan.Recreate != nil {
 			after = replace.WithDefaults(ctx, user, change.Plan.Recreate)
 		}
-		object.Diff, err = maskedDiff(written(change.Live), written(after))
+		object.Diff, err = maskedDiff(written(change.Live), written(after), change.FromSecret)
 	}
 	r.Objects = append(r.Objects, object)
 	r.Summary.count(object.Action)
@@ -124,8 +124,12 @@ func written(object *unstructured.Unstructured) *unstructured.Unstructured {
 	return object
 }
 
-func maskedDiff(before, after *unstructured.Unstructured) (string, error) {
-	redact.Mask(before, after)
+func maskedDiff(before, after *unstructured.Unstructured, fromSecret bool) (string, error) {
+	if fromSecret {
+		redact.MaskStrings(before, after)
+	} else {
+		redact.Mask(before, after)
+	}
 	var lines [2][]string
 	for i, object := range []*unstructured.Unstructured{before, after} {
 		if object == nil {

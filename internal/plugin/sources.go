@@ -2,9 +2,13 @@ package plugin
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,8 +19,6 @@ import (
 )
 
 const (
-	// sourceLabel names the ForceSync that wrap made a source for.
-	sourceLabel = v1alpha1.Prefix + "source-of"
 	// maxSources is the CRD's bound on spec.manifestsFrom.
 	maxSources = 64
 )
@@ -25,6 +27,7 @@ const (
 type encoded struct {
 	origin string
 	json   []byte
+	custom bool
 }
 
 // part is the content of one source.
@@ -42,9 +45,9 @@ func join(objects []encoded) []byte {
 }
 
 // addSources returns ConfigMaps or Secrets that hold the objects, and lists them in sync. Their
-// names stay the same from one release to the next, so that old ones do not pile up.
-func addSources(sync *v1alpha1.ForceSync, kind string, objects []encoded) ([]runtime.Object, error) {
-	parts, err := split(objects)
+// names stay the same from one release to the next, so that old ones do not pile up. Each starts with preamble.
+func addSources(sync *v1alpha1.ForceSync, kind string, objects []encoded, preamble []byte) ([]runtime.Object, error) {
+	parts, err := split(objects, preamble)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +60,7 @@ func addSources(sync *v1alpha1.ForceSync, kind string, objects []encoded) ([]run
 		metadata := metav1.ObjectMeta{
 			Name:      fmt.Sprintf("%s-forcesync-%d", sync.Name, i+1),
 			Namespace: sync.Namespace,
-			Labels:    map[string]string{sourceLabel: sync.Name},
+			Labels:    map[string]string{v1alpha1.LabelSourceOf: sync.Name},
 		}
 		data := map[string][]byte{part.key: part.value}
 		if kind == "Secret" {
@@ -72,8 +75,8 @@ func addSources(sync *v1alpha1.ForceSync, kind string, objects []encoded) ([]run
 }
 
 // split halves the objects until each part fits in a ConfigMap or Secret, which have the same limit.
-func split(objects []encoded) ([]part, error) {
-	text := join(objects)
+func split(objects []encoded, preamble []byte) ([]part, error) {
+	text := slices.Concat(preamble, join(objects))
 	switch {
 	case len(objects) == 0:
 		return nil, nil
@@ -91,10 +94,20 @@ func split(objects []encoded) ([]part, error) {
 	case len(objects) == 1:
 		return nil, fmt.Errorf("%s: the object is over 1 MiB even with gzip, so no source can hold it: apply it apart from the ForceSync", objects[0].origin)
 	}
-	first, err := split(objects[:len(objects)/2])
+	first, err := split(objects[:len(objects)/2], preamble)
 	if err != nil {
 		return nil, err
 	}
-	second, err := split(objects[len(objects)/2:])
+	second, err := split(objects[len(objects)/2:], preamble)
 	return append(first, second...), err
+}
+
+// salted returns a line that holds no object. In a Secret source, it keeps the digest in the
+// ForceSync from confirming a guess of the rest.
+func salted(salt string) ([]byte, error) {
+	line, err := json.Marshal(metav1.PartialObjectMetadata{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "List"},
+		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.Prefix + "salt": cmp.Or(salt, rand.Text())}},
+	})
+	return append(line, '\n'), err
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
 )
 
@@ -21,14 +22,16 @@ const maxInlineBytes = 128 << 10
 func (p *plugin) wrapCommand() *cobra.Command {
 	var input files
 	var spec v1alpha1.ForceSyncSpec
+	var secrets secretOptions
 	command := &cobra.Command{
 		Use:   "wrap NAME -f FILE|DIR|-",
 		Short: "Turn plain manifests into a ForceSync",
 		Long: `Turn plain manifests into a ForceSync, without contacting a cluster.
 
 Secrets go into a Secret source and large sets into gzip sources, each with its digest. The output
-holds the Secrets' values, as the input does.`,
-		Example:           "  helm template app ./chart | kubectl forcesync wrap app -f - | kubectl apply --server-side -f -",
+holds the Secrets' values, as the input does. A chart's Secrets are marked, so that replacing one of
+their values needs an approval.`,
+		Example:           "  helm template app ./chart --dry-run=server --take-ownership | kubectl forcesync wrap app -f - | kubectl apply --server-side -f -",
 		Args:              needsName(cobra.ExactArgs(1)),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -40,7 +43,7 @@ holds the Secrets' values, as the input does.`,
 				return err
 			}
 			sync := &v1alpha1.ForceSync{ObjectMeta: metav1.ObjectMeta{Name: args[0], Namespace: *p.connection.Namespace}, Spec: spec}
-			wrapped, err := wrap(sync, objects)
+			wrapped, err := wrap(sync, objects, secrets)
 			if err != nil {
 				return err
 			}
@@ -50,8 +53,10 @@ holds the Secrets' values, as the input does.`,
 	input.addFlags(command)
 	command.Flags().StringVar(&spec.ServiceAccountName, "service-account", "", "The account that the operator acts as (default forcesync)")
 	command.Flags().BoolVar(&spec.Prune, "prune", false, "Delete objects that leave the manifests")
+	command.Flags().BoolVar(&secrets.overwrite, "overwrite-secrets", false, "Let new values replace those of a chart's Secrets without an approval")
+	command.Flags().StringVar(&secrets.salt, "salt", "", "A secret text to put in Secret sources in place of a random one, for output that must not change")
 	choiceFlag(command, &spec.DeletionPolicy, "deletion-policy", "What deleting the ForceSync does to its objects", v1alpha1.DeletionPolicyRetain, v1alpha1.DeletionPolicyDelete)
-	choiceFlag(command, &spec.Force.Approval, "approval", "Whether a recreate waits for a person", v1alpha1.ApprovalAutomatic, v1alpha1.ApprovalManual)
+	choiceFlag(command, &spec.Force.Approval, "approval", "Whether a recreate or a prune waits for a person", v1alpha1.ApprovalAutomatic, v1alpha1.ApprovalManual)
 	policyFlag(command, &spec.Force.Policy)
 	return command
 }
@@ -60,40 +65,66 @@ func policyFlag(command *cobra.Command, policy *v1alpha1.ForcePolicy) {
 	choiceFlag(command, policy, "policy", "When an object is recreated", v1alpha1.ForceIfImmutable, v1alpha1.ForceNever, v1alpha1.ForceOnChange)
 }
 
+type secretOptions struct {
+	overwrite bool
+	salt      string
+}
+
 // wrap puts the objects into sync and returns what to apply. The sources come first: until the
 // ForceSync follows with their digests, the operator waits and never syncs half of a release.
-func wrap(sync *v1alpha1.ForceSync, objects []manifest.Object) ([]runtime.Object, error) {
+func wrap(sync *v1alpha1.ForceSync, objects []manifest.Object, options secretOptions) ([]runtime.Object, error) {
 	if err := checkDistinct(objects, sync.Namespace); err != nil {
 		return nil, err
 	}
-	var secrets, others []encoded
-	for _, object := range objects {
-		text, err := object.Annotated().MarshalJSON()
-		if err != nil {
-			return nil, err
-		}
-		if one := (encoded{origin: object.Origin, json: text}); object.GetAPIVersion() == "v1" && object.GetKind() == "Secret" {
-			secrets = append(secrets, one)
-		} else {
-			others = append(others, one)
-		}
-	}
-	if len(join(others)) <= maxInlineBytes {
-		for _, one := range others {
-			sync.Spec.Manifests = append(sync.Spec.Manifests, runtime.RawExtension{Raw: one.json})
-		}
-		others = nil
-	}
-	configMaps, err := addSources(sync, "ConfigMap", others)
+	secrets, others, err := encodeObjects(objects, options.overwrite)
 	if err != nil {
 		return nil, err
 	}
-	secretSources, err := addSources(sync, "Secret", secrets)
+	var plain []encoded
+	inline := len(join(others)) <= maxInlineBytes
+	for _, one := range others {
+		switch {
+		case inline:
+			sync.Spec.Manifests = append(sync.Spec.Manifests, runtime.RawExtension{Raw: one.json})
+		case one.custom:
+			// The role view reads every ConfigMap, and most custom resources are not meant for it.
+			secrets = append(secrets, one)
+		default:
+			plain = append(plain, one)
+		}
+	}
+	configMaps, err := addSources(sync, "ConfigMap", plain, nil)
+	if err != nil {
+		return nil, err
+	}
+	salt, err := salted(options.salt)
+	if err != nil {
+		return nil, err
+	}
+	secretSources, err := addSources(sync, "Secret", secrets, salt)
 	if err != nil {
 		return nil, err
 	}
 	sync.SetGroupVersionKind(forceSyncKind)
 	return append(append(configMaps, secretSources...), sync), nil
+}
+
+func encodeObjects(objects []manifest.Object, overwriteSecrets bool) (secrets, others []encoded, err error) {
+	for _, object := range objects {
+		isSecret := object.GetAPIVersion() == "v1" && object.GetKind() == "Secret"
+		fromChart := object.Options.FromChart || object.Rendered || object.GetLabels()["app.kubernetes.io/managed-by"] == "Helm"
+		object.Options.FromChart = isSecret && fromChart && !overwriteSecrets
+		text, err := object.Annotated().MarshalJSON()
+		if err != nil {
+			return nil, nil, err
+		}
+		if one := (encoded{origin: object.Origin, json: text, custom: kinds.IsCustom(object.Unstructured)}); isSecret {
+			secrets = append(secrets, one)
+		} else {
+			others = append(others, one)
+		}
+	}
+	return secrets, others, nil
 }
 
 // checkDistinct finds the duplicates that show without asking a cluster for each kind's scope.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
@@ -19,6 +21,10 @@ const (
 	Prune
 	// Leftover removes a replaced workload's old Pod or ReplicaSet. The recreate's approval covers it.
 	Leftover
+	// Source removes a source that wrap made, once it is no longer needed.
+	Source
+	// Update deletes nothing, and is judged only for its Losses.
+	Update
 )
 
 // Delete is a delete whose dry run has passed, and what is known about it.
@@ -30,9 +36,14 @@ type Delete struct {
 	Record v1alpha1.ObjectStatus
 	// Protected means that something would be lost, or that a check could not be made.
 	Protected bool
+	// Losses are what else no manifest would bring back.
+	Losses []Loss
+	// Awaits says what a prune should wait for, if anything.
+	Awaits string
 
-	// The rest is about a recreate. Revision is the one to be created.
-	Revision string
+	// The rest is about a recreate. Revision is the one to be written, and PlainRevision the same
+	// without a key, for approvals that were given before there was one.
+	Revision, PlainRevision string
 	// Requested means that recreate-on or OnChange asks for it, so that it needs no proof.
 	Requested bool
 	// Unproven means that the change may not be the user's, or may not be what the server refuses.
@@ -63,12 +74,14 @@ type Cause int
 const (
 	Forbidden Cause = iota + 1
 	Contested
+	KeyLost
 	Drifted
 	Unproven
 	Manual
 	Protected
 	OutsideWindow
 	CreateFailing
+	Awaiting
 )
 
 // Hold keeps a delete from going now.
@@ -76,6 +89,8 @@ type Hold struct {
 	Cause Cause
 	// ApprovalID is set if an approval lifts the hold.
 	ApprovalID string
+	// Losses come with any hold that an approval lifts, because that approval covers them.
+	Losses []Loss
 	// Opens is when the next window does.
 	Opens time.Time
 }
@@ -84,21 +99,24 @@ type Hold struct {
 func (h *Hold) Reason() string {
 	return cmp.Or(map[Cause]string{
 		Forbidden: v1alpha1.ReasonForceNotAllowed, Contested: v1alpha1.ReasonContested, Drifted: v1alpha1.ReasonDrifted,
-		OutsideWindow: v1alpha1.ReasonOutsideWindow, CreateFailing: v1alpha1.ReasonQueued,
+		OutsideWindow: v1alpha1.ReasonOutsideWindow, CreateFailing: v1alpha1.ReasonQueued, Awaiting: v1alpha1.ReasonPruning,
 	}[h.Cause], v1alpha1.ReasonAwaitingApproval)
 }
 
-// Allow judges every delete. It returns either a Permit or a Hold.
+// Allow judges every delete, and every update that would lose something. A delete gets either a Permit or a Hold.
 func Allow(d Delete, rules Rules, now time.Time) (Permit, *Hold) {
 	var hold *Hold
 	switch d.Purpose {
 	case Recreate:
 		hold = holdRecreate(d, rules, now)
-	case Prune:
-		if id := ApprovalID(d.Deletion.UID, "delete"); d.Protected && !d.Record.Removal.Approved && !rules.Approved(id) {
-			hold = &Hold{Cause: Protected, ApprovalID: id}
+	case Update:
+		if len(d.Losses) > 0 && rules.Approval != v1alpha1.ApprovalAutomatic {
+			return Permit{}, d.unlessApproved(Protected, rules)
 		}
-	case Leftover:
+		return Permit{}, nil
+	case Prune:
+		hold = holdPrune(d, rules)
+	case Leftover, Source:
 	default:
 		hold = &Hold{Cause: Forbidden}
 	}
@@ -108,13 +126,41 @@ func Allow(d Delete, rules Rules, now time.Time) (Permit, *Hold) {
 	return Permit{d.Object, d.Deletion}, nil
 }
 
+// unlessApproved returns the hold on writing the revision. There is none without a cause.
+func (d Delete) unlessApproved(cause Cause, rules Rules) *Hold {
+	id := ApprovalID(d.Deletion.UID, d.Revision)
+	if cause == 0 || rules.Approved(id) || d.PlainRevision != "" && rules.Approved(ApprovalID(d.Deletion.UID, d.PlainRevision)) {
+		return nil
+	}
+	return &Hold{Cause: cause, ApprovalID: id, Losses: d.Losses}
+}
+
+func holdPrune(d Delete, rules Rules) *Hold {
+	losses, id := d.atStake(rules), ApprovalID(d.Deletion.UID, "delete")
+	if (d.Protected || len(losses) > 0) && !d.Record.Removal.Approved && !rules.Approved(id) {
+		return &Hold{Cause: Protected, ApprovalID: id, Losses: losses}
+	}
+	if d.Awaits != "" {
+		return Wait(d.Deletion.UID, rules)
+	}
+	return nil
+}
+
+// Wait returns the hold of a prune that ought to wait, or nil if a person has let it go now. That
+// approval has an ID of its own, because it is no consent to a loss.
+func Wait(uid types.UID, rules Rules) *Hold {
+	if id := ApprovalID(uid, "now"); !rules.Approved(id) {
+		return &Hold{Cause: Awaiting, ApprovalID: id}
+	}
+	return nil
+}
+
 func holdRecreate(d Delete, rules Rules, now time.Time) *Hold {
 	if rules.Force == v1alpha1.ForceNever {
 		return &Hold{Cause: Forbidden}
 	}
-	id := ApprovalID(d.Deletion.UID, d.Revision)
-	if cause := needsApproval(d, rules); cause != 0 && !rules.Approved(id) {
-		return &Hold{Cause: cause, ApprovalID: id}
+	if hold := d.unlessApproved(needsApproval(d, rules), rules); hold != nil {
+		return hold
 	}
 	if open, opens := rules.Windows.Open(now); !open {
 		return &Hold{Cause: OutsideWindow, Opens: opens}
@@ -128,17 +174,19 @@ func holdRecreate(d Delete, rules Rules, now time.Time) *Hold {
 // needsApproval returns 0 for a recreate that may go unasked.
 func needsApproval(d Delete, rules Rules) Cause {
 	edit := EditOf(d.Record, d.Revision, rules)
-	unearned := edit == Unchanged || edit == InPlaceOnly && !d.Requested
+	unearned := !edit.earnsRecreate(d.Requested)
 	switch {
 	case d.Displaced, unearned && d.Record.UID != d.Deletion.UID:
 		return Contested
+	case edit == Unknown:
+		return KeyLost
 	case unearned, d.Drifted:
 		return Drifted
 	case d.Unproven:
 		return Unproven
 	case cmp.Or(rules.Approval, rules.DefaultApproval) == v1alpha1.ApprovalManual:
 		return Manual
-	case d.Protected && rules.Approval != v1alpha1.ApprovalAutomatic:
+	case (d.Protected || len(d.Losses) > 0) && rules.Approval != v1alpha1.ApprovalAutomatic:
 		return Protected
 	}
 	return 0

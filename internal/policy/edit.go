@@ -29,6 +29,8 @@ type Edit int
 const (
 	// Unchanged earns nothing. A revision gets one delete, so that no loop can start.
 	Unchanged Edit = iota
+	// Unknown is for a revision whose key has been lost. Only a person can start a delete then.
+	Unknown
 	// InPlaceOnly is a change of metadata, such as a chart's version label.
 	InPlaceOnly
 	// MayRecreate earns a recreate if there is a witness, and a new run of a Job that is gone.
@@ -42,6 +44,8 @@ func EditOf(record v1alpha1.ObjectStatus, revision string, rules Rules) Edit {
 	switch {
 	case record.Revision == revision, record.Attempt != nil && record.Attempt.Revision == revision:
 		return Unchanged
+	case record.Revision != "" && !manifest.Comparable(record.Revision, revision):
+		return Unknown
 	case rules.Force == v1alpha1.ForceOnChange:
 		return MustRecreate
 	case !manifest.SameContent(record.Revision, revision), changesValues(record.RecreateOn, rules.RecreateOn):
@@ -55,4 +59,9 @@ func changesValues(before, after string) bool {
 	pointersBefore, _, _ := strings.Cut(before, "-")
 	pointersAfter, _, _ := strings.Cut(after, "-")
 	return before != after && pointersBefore == pointersAfter
+}
+
+// earnsRecreate is false if the manifest's change cannot account for a recreate.
+func (e Edit) earnsRecreate(requested bool) bool {
+	return e != Unchanged && (e != InPlaceOnly || requested)
 }

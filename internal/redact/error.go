@@ -25,6 +25,7 @@ var (
 	// dumpStart matches JSON, and Go's %v and %#v.
 	dumpStart      = regexp.MustCompile(`^(map\[[^\]]*:|\[?\{ ?\\*"|\{\w+:|&\{|[&\[\]*]*(map\[\w+\][\[\]*]*(\w+|interface \{\})|\w+\.\w+|\[\]\w+|\[\]interface \{\})\{)`)
 	sensitiveField = regexp.MustCompile(`(?i)((^|[ .\[])(string)?data([.\[]\S*)?|env(s|vars)?(\[[^\]]*\](\.value([.\[]\S*)?)?|\.\S+)?): $`)
+	nameField      = regexp.MustCompile(`(^|[ .])(name|kind|namespace): $`)
 	valueMarkers   = []string{"Invalid value: ", "Unsupported value: ", "Duplicate value: ", "Not found: "}
 )
 
@@ -36,7 +37,7 @@ func (r Redactor) Error(err error) string {
 	}
 	causes := fieldCauses(err)
 	if len(causes) == 0 {
-		return r.scrub(withoutDiffs(err.Error()), maxLength, dumpAt)
+		return r.scrub(withoutDiffs(err.Error()), maxLength, r.dumpAt)
 	}
 	limit := max(maxLength/len(causes), minCauseLength)
 	var texts []string
@@ -45,7 +46,7 @@ func (r Redactor) Error(err error) string {
 		if cause.Field != "<nil>" {
 			text = cause.Field + ": " + text
 		}
-		if text = r.scrub(withoutDiffs(text), limit, dumpAt); !slices.Contains(texts, text) {
+		if text = r.scrub(withoutDiffs(text), limit, r.dumpAt); !slices.Contains(texts, text) {
 			texts = append(texts, text)
 		}
 	}
@@ -79,11 +80,11 @@ func withoutDiffs(text string) string {
 
 // dumpAt returns the end of a dump or of a rejected value that starts at text[at], or 0, and what
 // to write in its place.
-func dumpAt(text string, at int) (end int, standIn string) {
+func (r Redactor) dumpAt(text string, at int) (end int, standIn string) {
 	before, rest := text[max(0, at-window):at], text[at:]
 	for _, marker := range valueMarkers {
 		if field, ok := strings.CutSuffix(before, marker); ok {
-			if length := hiddenValueLength(field, rest); length > 0 {
+			if length := hiddenValueLength(rest, sensitiveField.MatchString(field), r.strict && !nameField.MatchString(field)); length > 0 {
 				return at + length, ""
 			}
 		}
@@ -104,14 +105,14 @@ func dumpAt(text string, at int) (end int, standIn string) {
 }
 
 // hiddenValueLength measures the value that text starts with and the colon after it, or returns 0
-// if the value is a harmless scalar.
-func hiddenValueLength(field, text string) int {
+// if the value is a harmless scalar. With noStrings, no string is harmless.
+func hiddenValueLength(text string, sensitive, noStrings bool) int {
 	length := valueLength(text)
 	value := text[:length]
 	isScalar := length <= maxShownValue && !strings.ContainsAny(value, "{[")
 	// A CEL rule's error on newer servers has no value, only a sentence.
 	isSentence := isScalar && strings.HasPrefix(text[length:], " ")
-	if isSentence || isScalar && !sensitiveField.MatchString(field) {
+	if isSentence || isScalar && !sensitive && (!noStrings || !strings.HasPrefix(value, `"`)) {
 		return 0
 	}
 	return len(text) - len(strings.TrimPrefix(text[length:], ": "))

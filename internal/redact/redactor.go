@@ -27,14 +27,22 @@ const (
 type Redactor struct {
 	// all and secret are lazy, because most redactors never see a message. secret lacks the env values.
 	all, secret func() spellings
+	// strict drops every rejected value, whatever its field.
+	strict bool
 }
 
 // For returns a Redactor for the values that the objects hold now. Objects may be nil.
-func For(objects ...*unstructured.Unstructured) Redactor {
+func For(objects ...*unstructured.Unstructured) Redactor { return New(false, objects...) }
+
+// New is For with a choice. If the objects are confidential, it hides all their strings but names and kinds.
+func New(confidential bool, objects ...*unstructured.Unstructured) Redactor {
 	var found []sensitive
 	for _, object := range objects {
 		if object != nil {
 			found = append(found, find(object.Object)...)
+		}
+		if object != nil && confidential {
+			found = append(found, withoutKnownWords(object.Object, findStrings(object.Object))...)
 		}
 	}
 	spell := func(withEnv bool) func() spellings {
@@ -44,7 +52,7 @@ func For(objects ...*unstructured.Unstructured) Redactor {
 			return known
 		})
 	}
-	return Redactor{all: spell(true), secret: spell(false)}
+	return Redactor{all: spell(true), secret: spell(false), strict: confidential}
 }
 
 // itemKey matches the text before the name or port by which the server identifies a list item.

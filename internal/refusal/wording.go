@@ -91,6 +91,13 @@ func ByQuota(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(statusOf(err).Message, " is forbidden: failed quota: ")
 }
 
+// Undeletable reports the refusal to delete what Kubernetes cannot do without, such as the Namespace default.
+func Undeletable(err error) bool {
+	message := statusOf(err).Message
+	return apierrors.IsForbidden(err) &&
+		(strings.HasSuffix(message, "this namespace may not be deleted") || strings.HasSuffix(message, "this is a system priority class and cannot be deleted"))
+}
+
 // SameRule reports whether one admission policy or webhook is behind both denials.
 func SameRule(a, b error) bool {
 	rule := ruleWords.FindString(statusOf(a).Message)

@@ -49,7 +49,7 @@ func entryFor(ctx context.Context, lookups *kinds.Lookups, target *Target, old *
 		carry(old, body)
 	}
 	renew(old, body)
-	return Entry{Old: old, New: body, Declared: target.Declared(), Manager: target.Manager, Revision: target.Revision}, nil
+	return Entry{Old: old, New: body, Declared: target.Declared(), Manager: target.Manager, Revision: target.Revision, Confidential: target.Confidential}, nil
 }
 
 func carryOwners(old, body *unstructured.Unstructured, ours *fieldpath.Set) {

@@ -16,8 +16,17 @@ import (
 
 const restoreManager = "forcesync-restore"
 
-// create sets created if the server takes entry.
+// create sets created if the server takes entry: brought up to date if it can be, else as rehearsed.
 func (r *Replacement) create(ctx context.Context, client *tenant.Client, entry *Entry) error {
+	if fresh := upToDate(entry, r.latest); fresh != nil && !r.costsMore(fresh.New) {
+		if err := r.send(ctx, client, fresh); err == nil || isOutage(err) {
+			return err
+		}
+	}
+	return r.send(ctx, client, entry)
+}
+
+func (r *Replacement) send(ctx context.Context, client *tenant.Client, entry *Entry) error {
 	// An owner may have gone during the wait. Then even a declared reference is dropped.
 	body, err := withLivingOwners(ctx, &kinds.Lookups{Client: client}, entry.New, &unstructured.Unstructured{})
 	if apierrors.IsForbidden(err) {

@@ -84,7 +84,7 @@ func (e *edit) findWayOrWitness(ctx context.Context) (*Witness, error) {
 
 // unlessDrifted keeps a request for a recreate from passing for an approval to undo somebody's change.
 func (e *edit) unlessDrifted(ctx context.Context, asked *Witness, rejection error) (*Witness, error) {
-	if !e.known() || e.last.Undrifted(e.live, e.table.Fields(e.us)) == nil && e.stale.Empty() {
+	if !e.known() || e.last.Undrifted(e.target, e.live, e.table.Fields(e.us)) == nil && e.stale.Empty() {
 		return asked, nil
 	}
 	witness, err := e.tryOtherWays(ctx, rejection)
@@ -105,7 +105,7 @@ func (e *edit) checkOutcome(ctx context.Context, onChange bool) (*Witness, error
 	switch {
 	case err != nil:
 		return nil, err
-	case onChange && (len(ignored) > 0 || !sameSpec(e.live, e.result)):
+	case onChange && (len(ignored) > 0 || !sameSpec(e.live, e.result) || e.last.UID == e.live.GetUID() && !SameContent(e.live, e.result)):
 		// With no revision on record to compare with, OnChange goes by the content.
 		return askedFor(ignored), nil
 	case len(ignored) > 0:

@@ -62,7 +62,7 @@ func newEdit(lookups *kinds.Lookups, target *Target, live *unstructured.Unstruct
 
 func (e *edit) settled() bool {
 	return e.last.UID == e.live.GetUID() && e.last.Revision == e.target.Revision &&
-		e.last.Fingerprint == ownership.Fingerprint(e.live, e.table.Fields(e.us)) &&
+		e.last.Fingerprint == e.target.fingerprint(e.live, e.table.Fields(e.us)) &&
 		(e.target.Strategy != v1alpha1.StrategyReplace || e.droppable(e.table.Others(e.us), fieldpath.NewSet()).Empty())
 }
 

@@ -1,9 +1,11 @@
 package replace
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/kinds"
 )
 
 // Entry is all that it takes to finish a replacement. It is stored in the journal, so its JSON
@@ -23,6 +25,10 @@ type Entry struct {
 	Orphans  []v1alpha1.Leftover `json:"orphans,omitempty"`
 	// AwaitsPods means that Old goes before its Pods do, and that the create has to wait for them.
 	AwaitsPods bool `json:"awaitsPods,omitempty"`
+	// Confidential keeps the objects' strings out of messages.
+	Confidential bool `json:"confidential,omitempty"`
+	// Usage is New's share of a quota with the server's defaults, where those can matter.
+	Usage corev1.ResourceList `json:"usage,omitempty"`
 	// Edit is the newest edit of the manifest that may be created in New's place. It has no Old of its own.
 	Edit *Entry `json:"edit,omitempty"`
 }
@@ -35,4 +41,9 @@ func (e *Entry) next() *Entry {
 	edit := *e.Edit
 	edit.Old = e.Old
 	return &edit
+}
+
+// Demand is the replacement as quotas see it.
+func (e *Entry) Demand() kinds.Demand {
+	return kinds.Demand{Old: e.Old, Next: e.New, Defaulted: e.Usage, Replaces: true}
 }

@@ -1,10 +1,12 @@
 package replace
 
 import (
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/refusal"
@@ -51,6 +53,8 @@ func (r *Rehearsal) Explain(hold *policy.Hold) string {
 		why, undo = "somebody changed "+fields+", and only a recreate can change it back", "make the manifest agree"
 	case policy.Contested:
 		why, undo = "another object has taken the name, and only a recreate can change "+fields, "make the manifest agree"
+	case policy.KeyLost:
+		why += ", and the key of its last revision is lost, so it is not known whether the manifest has changed"
 	case policy.Unproven:
 		why = "only a recreate can change " + fields + ", but " + r.Doubt
 	case policy.Manual:
@@ -62,7 +66,17 @@ func (r *Rehearsal) Explain(hold *policy.Hold) string {
 			why += "the object is protected"
 		}
 	}
-	return why + "." + r.Quote() + r.Describe() + r.WayOut(undo)
+	findings, waysOut := WithLosses(r.Findings, hold)
+	return why + "." + r.Quote() + findings.Describe() + r.WayOut(undo) + waysOut
+}
+
+// WithLosses adds a hold's losses to findings, and returns the sentences on how to avoid them.
+func WithLosses(findings kinds.Findings, hold *policy.Hold) (_ kinds.Findings, waysOut string) {
+	for _, loss := range hold.Losses {
+		findings.Losses = append(slices.Clip(findings.Losses), loss.Lost())
+		waysOut += strings.TrimRight(" "+loss.WayOut(), " ")
+	}
+	return findings, waysOut
 }
 
 func (r *Rehearsal) inUse() error {

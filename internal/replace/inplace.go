@@ -91,7 +91,7 @@ func (e *edit) witnessWithoutSearch(rejection error) (*Witness, error) {
 		return nil, err
 	}
 	changes := blamed(differences(e.live, desired), rejection)
-	drifted := drift(changes, e.live, e.last.Undrifted(e.live, e.table.Fields(e.us)))
+	drifted := drift(changes, e.live, e.last.Undrifted(e.target, e.live, e.table.Fields(e.us)))
 	if len(drifted) > 0 {
 		changes = drifted
 	}
@@ -122,8 +122,8 @@ func (e *edit) newOverwrite(edited *fieldpath.Set) (*Overwrite, error) {
 		return nil, err
 	}
 	overwrite := &Overwrite{
-		Client: e.lookups.Client, Live: e.live, Desired: desired, Writer: overwriteManager, Twin: e.twin, Adopting: !e.known(),
-		Undrifted: e.last.Undrifted(e.live, e.table.Fields(e.us)), Edited: edited.Union(e.dropped()).Union(e.stale), Obstacles: e.obstacles(present),
+		Client: e.lookups.Client, Live: e.live, Desired: desired, Writer: overwriteManager, Twin: e.twin, Adopting: !e.known(), Confidential: e.target.Confidential,
+		Undrifted: e.last.Undrifted(e.target, e.live, e.table.Fields(e.us)), Edited: edited.Union(e.dropped()).Union(e.stale), Obstacles: e.obstacles(present),
 	}
 	if overwrite.Undrifted != nil {
 		// A list can have lost an item while we still own the others.

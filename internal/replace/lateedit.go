@@ -19,17 +19,17 @@ func (a *advance) takeEdit(ctx context.Context, atAnyCost bool) (taken bool, err
 	// Until it is settled what to create, the watch must not create anything.
 	defer func() { a.paused = taken || err != nil }()
 	target := a.in.Target
-	if target == nil || a.entry.Shared || target.Revision == a.entry.next().Revision {
+	if target == nil || a.entry.Shared || target.isAt(a.entry.next().Revision) {
 		return false, nil
 	}
-	undoes := target.Revision == a.entry.Old.GetAnnotations()[v1alpha1.AnnotationRevision]
+	undoes := target.isAt(a.entry.Old.GetAnnotations()[v1alpha1.AnnotationRevision])
 	mayGo := undoes || a.in.MayGo && (atAnyCost || !a.in.OutOfTurn)
 	// An edit that was refused is tried again only once the object is missing.
 	if !mayGo || target.Revision == a.refusedEdit && a.status.Step == v1alpha1.StepWaitingForDeletion {
 		return false, nil
 	}
 	var edit *Entry
-	if target.Revision != a.entry.Revision {
+	if !target.isAt(a.entry.Revision) {
 		if edit, err = a.rehearseEdit(ctx, atAnyCost); err != nil {
 			return false, err
 		} else if edit == nil {
@@ -64,8 +64,8 @@ func (a *advance) rehearseEdit(ctx context.Context, atAnyCost bool) (*Entry, err
 // recallEdit takes up an edit that was created although the journal does not have it.
 func (a *advance) recallEdit(ctx context.Context) error {
 	target, revision := a.in.Target, a.Live.GetAnnotations()[v1alpha1.AnnotationRevision]
-	if target == nil || a.entry.Shared || target.Revision != revision || revision == a.entry.Revision || revision == a.entry.next().Revision ||
-		revision == a.entry.Old.GetAnnotations()[v1alpha1.AnnotationRevision] {
+	if target == nil || a.entry.Shared || !target.isAt(revision) || target.isAt(a.entry.Revision) || target.isAt(a.entry.next().Revision) ||
+		target.isAt(a.entry.Old.GetAnnotations()[v1alpha1.AnnotationRevision]) {
 		return nil
 	}
 	edit, err := entryFor(ctx, &kinds.Lookups{Client: a.client}, target, a.entry.Old)

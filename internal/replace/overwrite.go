@@ -25,6 +25,8 @@ type Overwrite struct {
 	Twin   *Twin
 	// Edited are the fields of Live that the user is known to have changed or dropped.
 	Edited *fieldpath.Set
+	// Confidential keeps the objects' strings out of the witness.
+	Confidential bool
 	// Adopting means that there is no record of Live.
 	Adopting bool
 	// Undrifted is from Record.Undrifted.

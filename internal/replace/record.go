@@ -48,7 +48,7 @@ func RecordOf(target *Target, live *unstructured.Unstructured) (Record, error) {
 		}
 	})
 	return Record{
-		UID: live.GetUID(), Revision: target.Revision, Fingerprint: ownership.Fingerprint(live, ours),
+		UID: live.GetUID(), Revision: target.Revision, Fingerprint: target.fingerprint(live, ours),
 		Admitted: strings.Join(entries, " "), RecreateOn: target.RecreateOnHash,
 	}, nil
 }
@@ -67,7 +67,7 @@ func (r Record) Edits(target *Target, live *unstructured.Unstructured, ours *fie
 	if r.UID != live.GetUID() {
 		return edited, unedited
 	}
-	if manifest.SameContent(r.Revision, target.Revision) && ownership.SameContent(r.Fingerprint, ownership.Fingerprint(live, ours)) {
+	if manifest.SameContent(r.Revision, target.Revision) && ownership.SameContent(r.Fingerprint, target.fingerprint(live, ours)) {
 		return edited, ownership.Filter(ours.Leaves(), func(path fieldpath.Path) bool { return !ownership.InMetadata(path) })
 	}
 	entries := strings.Fields(r.Admitted)
@@ -87,8 +87,8 @@ func (r Record) Edits(target *Target, live *unstructured.Unstructured, ours *fie
 }
 
 // Undrifted returns ours if somebody has changed one of our fields since the record was made, and else nil.
-func (r Record) Undrifted(live *unstructured.Unstructured, ours *fieldpath.Set) *fieldpath.Set {
-	if r.UID != live.GetUID() || r.Fingerprint == "" || ownership.SameContent(r.Fingerprint, ownership.Fingerprint(live, ours)) {
+func (r Record) Undrifted(target *Target, live *unstructured.Unstructured, ours *fieldpath.Set) *fieldpath.Set {
+	if r.UID != live.GetUID() || r.Fingerprint == "" || ownership.SameContent(r.Fingerprint, target.fingerprint(live, ours)) {
 		return nil
 	}
 	return ours

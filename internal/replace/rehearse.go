@@ -54,6 +54,9 @@ func Rehearse(ctx context.Context, lookups *kinds.Lookups, entry Entry, force Fo
 	if err := r.rehearseDeletes(ctx, change, force); err != nil {
 		return Plan{}, err
 	}
+	if err := r.measure(ctx, change); err != nil {
+		return Plan{}, err
+	}
 	r.Entry.New, r.Entry.Orphans, r.Entry.AwaitsPods = change.New, change.Orphans(), change.AwaitsPods
 	r.Entry.Orphaned = force.Propagation == "" && change.Propagation == metav1.DeletePropagationOrphan && kinds.Of(entry.Old).OrphanFate != nil
 	return Plan{Action: v1alpha1.ActionRecreate, Result: r.Entry.New, Warnings: change.Warnings, Recreate: r}, nil
@@ -65,7 +68,7 @@ func newChange(ctx context.Context, lookups *kinds.Lookups, entry Entry, force F
 		return nil, err
 	}
 	change := &kinds.Change{
-		Lookups: lookups, Old: entry.Old, Manager: entry.Manager, Ours: table.Fields(ownership.Applier(entry.Manager)), Propagation: force.Propagation,
+		Lookups: lookups, Old: entry.Old, Manager: entry.Manager, Confidential: entry.Confidential, Ours: table.Fields(ownership.Applier(entry.Manager)), Propagation: force.Propagation,
 		Definition: func() (*unstructured.Unstructured, error) { return Definition(entry.Old) },
 	}
 	change.New, err = withLivingOwners(ctx, lookups, entry.New, entry.Declared)
@@ -117,6 +120,19 @@ func (r *Rehearsal) rehearseUpdate(ctx context.Context, change *kinds.Change) er
 	}
 	change.Cautions = append(change.Cautions, "a policy refuses the old definition, so it could not be restored")
 	return nil
+}
+
+// measure asks the server for the new object's share of a quota, if its kind has more than a count.
+func (r *Rehearsal) measure(ctx context.Context, change *kinds.Change) error {
+	if kinds.Of(change.New).Usage == nil {
+		return nil
+	}
+	twin := &Twin{Client: change.Lookups.Client, Live: change.Old, Body: change.New, Manager: change.Manager}
+	object, err := twin.get(ctx)
+	if err == nil {
+		r.Entry.Usage, err = change.DefaultedUsage(object, twin.refused)
+	}
+	return err
 }
 
 func (r *Rehearsal) rehearseDeletes(ctx context.Context, change *kinds.Change, force Force) error {

@@ -28,6 +28,9 @@ type Replacement struct {
 	// paused keeps Create from acting on an entry that is out of date.
 	paused bool
 
+	// latest is the old object as it was last seen, for the values that are carried over.
+	latest *unstructured.Unstructured
+
 	// These only save requests and repeated Events, or feed a metric.
 	created     *created
 	goneAt      time.Time
@@ -54,6 +57,8 @@ type Input struct {
 	Permit policy.Permit
 	// Seen is the old object, if a watch shows that it is still terminating. It spares a read.
 	Seen *tenant.Sighting
+	// Last is the old object as a watch saw it go. It may be nil.
+	Last *unstructured.Unstructured
 	// Target is what the manifest says now, if that is known. MayGo lets an edit of it be created.
 	Target *Target
 	MayGo  bool
@@ -123,9 +128,10 @@ func stored(now time.Time) metav1.Time { return metav1.NewTime(now).Rfc3339Copy(
 
 // Create makes the first try at the create, for a watch that has just seen the old UID go. Advance
 // reports the result, and meets any error again.
-func (r *Replacement) Create(ctx context.Context, client *tenant.Client) {
+func (r *Replacement) Create(ctx context.Context, client *tenant.Client, last *unstructured.Unstructured) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.see(last)
 	if next := r.entry.next(); r.created == nil && !r.paused && !r.entry.AwaitsPods && !Expires(next.New) {
 		r.goneAt = time.Now()
 		_ = r.create(ctx, client, next)
@@ -153,6 +159,13 @@ func (r *Replacement) Objects() (old, next *unstructured.Unstructured) {
 	return r.entry.Old, r.entry.next().New
 }
 
+// Demand is the replacement as quotas see it.
+func (r *Replacement) Demand() kinds.Demand {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.entry.next().Demand()
+}
+
 // CallOff makes sure that the delete never lands: one whose reply was lost may still be on its way.
 // It returns ErrChanged if it is too late.
 func (r *Replacement) CallOff(ctx context.Context, client *tenant.Client, mark string) error {
@@ -176,7 +189,7 @@ func (r *Replacement) CallOff(ctx context.Context, client *tenant.Client, mark s
 
 // cause returns the server's words about a create, without the values of any object involved.
 func (r *Replacement) cause(err error) string {
-	return refusal.Cause(err, redact.For(r.entry.Old, r.entry.New, r.entry.next().New))
+	return refusal.Cause(err, redact.New(r.entry.Confidential, r.entry.Old, r.entry.New, r.entry.next().New))
 }
 
 // Expires reports whether object is a Job that is removed once it has finished.

@@ -46,6 +46,7 @@ func (r *Replacement) Advance(ctx context.Context, client *tenant.Client, in Inp
 	defer r.mu.Unlock()
 	a := &advance{Replacement: r, Progress: Progress{Record: *in.Record.DeepCopy()}, in: in, client: client}
 	a.status = a.Record.Replacement
+	r.see(in.Last)
 	var err error
 	a.Next, err = a.run(ctx)
 	return a.Progress, err
@@ -71,6 +72,7 @@ func (a *advance) run(ctx context.Context) (Next, error) {
 	case a.Live.GetDeletionTimestamp() == nil:
 		return DecideAgain, nil
 	}
+	a.see(a.Live)
 	return a.awaitOldUID(ctx, tenant.SightingOf(a.Live))
 }
 

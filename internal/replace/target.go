@@ -9,7 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/hashkey"
 	"github.com/forcesync/forcesync/internal/manifest"
+	"github.com/forcesync/forcesync/internal/ownership"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 // Target is an object as it should be, and the rules for getting it there.
@@ -21,11 +24,16 @@ type Target struct {
 	Manager  string
 	// Confidential means a Secret, or an object that was read from one. No field of it is hashed alone.
 	Confidential bool
+	// Key is set if Revision and the record's other hashes are keyed. PlainRevision is Revision without it.
+	Key           *hashkey.Key
+	PlainRevision string
+	// FromChart means a Secret whose values a chart may have generated.
+	FromChart bool
 
 	Strategy   v1alpha1.Strategy
 	Conflicts  v1alpha1.Conflicts
 	RecreateOn []manifest.Pointer
-	// RecreateOnHash is of the values there, unless that could give a confidential one away.
+	// RecreateOnHash is of the values there.
 	RecreateOnHash string
 	Force          Force
 }
@@ -48,6 +56,14 @@ func (f Force) PolicyFor(live *unstructured.Unstructured) v1alpha1.ForcePolicy {
 
 func pinned(live *unstructured.Unstructured) bool {
 	return live.GetAnnotations()[v1alpha1.AnnotationForce] == string(v1alpha1.ForceNever)
+}
+
+// isAt also knows the revision as it was stored before there was a key.
+func (t *Target) isAt(revision string) bool { return t.Revision == t.Key.Revision(revision) }
+
+// fingerprint returns what a Record keeps to recognize the fields ours of live.
+func (t *Target) fingerprint(live *unstructured.Unstructured, ours *fieldpath.Set) string {
+	return t.Key.Hash(ownership.Fingerprint(live, ours))
 }
 
 // Declared returns the manifest without its ignored fields: what the manager is to own.

@@ -19,7 +19,8 @@ type Twin struct {
 	Live, Body *unstructured.Unstructured
 	Manager    string
 
-	reply *tenant.Reply
+	reply   *tenant.Reply
+	refused error
 }
 
 // get returns nil if the server refuses the dry run, as it does under a full quota.
@@ -32,7 +33,7 @@ func (t *Twin) get(ctx context.Context) (*unstructured.Unstructured, error) {
 		if refusal.Transient(err) {
 			return nil, err
 		}
-		t.reply = &reply
+		t.reply, t.refused = &reply, err
 	}
 	return t.reply.Object, nil
 }

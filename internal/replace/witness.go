@@ -43,7 +43,7 @@ type Witness struct {
 
 // findWitness names the differences that rejection is about, and checks that they are the user's.
 func (o *Overwrite) findWitness(ctx context.Context, rejection error) (*Witness, error) {
-	words := refusal.Cause(rejection, redact.For(o.Live, o.Desired))
+	words := refusal.Cause(rejection, redact.New(o.Confidential, o.Live, o.Desired))
 	changes := differences(o.Live, o.Desired)
 	switch {
 	case aboutStatus(rejection):

@@ -11,6 +11,7 @@ import (
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/replace"
 )
 
 // settlingTime is how long the server may take to act on a new role, account or namespace, or to
@@ -48,7 +49,7 @@ func (p *pass) record(ctx context.Context, lookups *kinds.Lookups, d *decision) 
 		p.settleRun(d.item, d.run)
 	case change:
 		if d.hold != nil {
-			p.holdRecreate(d, d.hold)
+			p.holdChange(d, d.hold)
 		} else if d.plan.Recreate == nil && d.plan.Action != v1alpha1.ActionNone && !d.isEdited() {
 			p.backOffFromFight(d)
 		}
@@ -81,7 +82,7 @@ func (p *pass) mayBeLag(d *decision) bool {
 		(p.members.defines(d.key.kind) && meta.IsNoMatchError(d.err) || denied && (d.live == nil || d.cached.awaitsQuota))
 }
 
-func (p *pass) holdRecreate(d *decision, hold *policy.Hold) {
+func (p *pass) holdChange(d *decision, hold *policy.Hold) {
 	if hold.Cause == policy.CreateFailing {
 		p.queue(d.item, d.planned())
 		return
@@ -93,13 +94,28 @@ func (p *pass) holdRecreate(d *decision, hold *policy.Hold) {
 	if hold.ApprovalID != "" && hold.ApprovalID != d.record.ApprovalID {
 		p.passOnWarnings(d)
 	}
-	p.mark(d.item, hold.Reason(), d.plan.Recreate.Explain(hold))
-	d.record.ApprovalID = hold.ApprovalID
-	d.showPlanned(d.planned())
+	p.mark(d.item, hold.Reason(), d.explain(hold))
+	if d.record.ApprovalID, d.record.Action = hold.ApprovalID, d.plan.Action; d.recreates() {
+		d.showPlanned(d.planned())
+	}
 	if hold.Cause == policy.OutsideWindow {
 		// A timer does not follow a clock that is set or a machine that sleeps.
 		p.retryIn(min(hold.Opens.Sub(p.Clock.Now()), 10*time.Minute))
 	}
+}
+
+// explain says why a change or a prune is held, what it would cost and how to do without it.
+func (d *decision) explain(hold *policy.Hold) string {
+	findings, waysOut := replace.WithLosses(d.findings, hold)
+	switch {
+	case d.recreates():
+		return d.plan.Recreate.Explain(hold)
+	case hold.Cause == policy.Awaiting:
+		return "it is pruned once " + d.request.Awaits + ". An approval lets it go now."
+	case d.verdict == prune:
+		return "it has left the manifests, and its delete needs an approval." + findings.Describe() + replace.KeepPruned
+	}
+	return "the update would lose something." + findings.Describe() + waysOut
 }
 
 func (d *decision) planned() *v1alpha1.Replacement {

@@ -14,10 +14,14 @@ import (
 type Cache struct {
 	// Follower watches the objects. It may be nil.
 	Follower *tenant.Follower
+	// Rooms is shared by the sets of a process. It may be nil.
+	Rooms *Rooms
 
-	members *members
-	objects map[key]*cached
-	trouble backoff
+	// reservedIn are the namespaces in which Rooms has something of this set.
+	reservedIn map[string]bool
+	members    *members
+	objects    map[key]*cached
+	trouble    backoff
 	// fullResync holds until the next call.
 	fullResync bool
 	// The server takes a moment to act on a new object, and on one that others depend on.
@@ -108,15 +112,16 @@ func (c *Cache) Stored(records []v1alpha1.ObjectStatus) {
 	}
 }
 
-// Forget drops all but the watches.
+// Forget drops all but the watches, and the room that other sets must leave.
 func (c *Cache) Forget() {
 	c.Stored(nil)
-	*c = Cache{Follower: c.Follower}
+	*c = Cache{Follower: c.Follower, Rooms: c.Rooms, reservedIn: c.reservedIn}
 }
 
 // Close ends the watches, and the creates that wait on them.
 func (c *Cache) Close() {
 	c.Follower.Follow(nil, nil)
+	c.reserve(nil)
 	for _, object := range c.objects {
 		object.keep(nil, "")
 	}

@@ -102,10 +102,14 @@ func (e *examiner) member(ctx context.Context, d *decision, allowed access) (ver
 
 // last is the record as package replace takes it.
 func (d *decision) last() replace.Record {
-	r := &d.record
+	r := d.record
+	if policy.EditOf(r, d.member.target.Revision, d.rules) == policy.Unknown {
+		// Hashes that were made with another key say nothing, so the object is judged by its content.
+		r.Revision, r.Fingerprint, r.RecreateOn = "", "", ""
+	}
 	return replace.Record{
 		UID: r.UID, Revision: r.Revision, Fingerprint: r.Fingerprint, Admitted: r.Admitted, RecreateOn: r.RecreateOn,
-		Edit: policy.EditOf(*r, d.member.target.Revision, d.rules),
+		Edit: policy.EditOf(r, d.member.target.Revision, d.rules),
 	}
 }
 
@@ -125,12 +129,26 @@ func (e *examiner) rehearse(ctx context.Context, d *decision) (_ verdict, err er
 	if d.plan.Action == v1alpha1.ActionNone && d.plan.Write == nil && d.saved == nil {
 		return matches, nil
 	}
-	if d.plan.Recreate != nil {
-		d.request = d.plan.Recreate.Request()
-		d.request.Record, d.request.Displaced = *record, e.displaced(d.item)
-		_, d.hold = policy.Allow(d.request, d.rules, e.now)
+	if d.live != nil {
+		e.judge(d)
 	}
 	return change, nil
+}
+
+// judge asks policy about a change of an object that exists.
+func (e *examiner) judge(d *decision) {
+	target := d.member.target
+	d.request = policy.Delete{Purpose: policy.Update, Deletion: tenant.Deletion{UID: d.live.GetUID()}, Revision: target.Revision}
+	if d.recreates() {
+		d.request = d.plan.Recreate.Request()
+		d.request.Displaced = e.displaced(d.item)
+	}
+	d.request.Record, d.request.PlainRevision, d.request.Losses = d.record, target.PlainRevision, replace.LossesOf(target, d.live, d.last(), d.plan)
+	if d.member.keyed && e.set.Key == nil {
+		// It is this plan that lacks the key, not the operator.
+		d.request.Record.Revision = ""
+	}
+	_, d.hold = policy.Allow(d.request, d.rules, e.now)
 }
 
 // displaced reports whether somebody else's object has taken the place of the one on record.

@@ -80,6 +80,12 @@ func (e *examiner) rehearsePrune(ctx context.Context, d *decision, leaving bool)
 	force := replace.Force{Propagation: deletionPropagation(d.record.Removal.Propagation), GracePeriodSeconds: e.set.Options.Force.GracePeriodSeconds}
 	d.request, d.findings, err = replace.ReviewPrune(ctx, e.lookups, d.live, e.set.Options.FieldManager, force)
 	d.request.Record, d.rules = d.record, policy.Rules{Approvals: e.set.Options.Approvals}
+	if leaving {
+		// Whoever deletes the whole set has asked for this delete.
+		d.request.Record.Removal.Manual = false
+	} else if d.rules.DefaultApproval = e.set.Options.Force.Approval; err == nil {
+		d.request.Awaits, err = e.awaitedPods(ctx, d.item)
+	}
 	_, d.hold = policy.Allow(d.request, d.rules, e.now)
 
 	// A set that is being removed waits for nobody.
@@ -94,7 +100,24 @@ func (e *examiner) rehearsePrune(ctx context.Context, d *decision, leaving bool)
 		d.remark, d.warns = ", because it is protected."+d.findings.Describe(), true
 		return release, nil
 	}
-	return prune, e.lookups.Client.RehearseDelete(ctx, d.request.Object, d.request.Deletion)
+	return e.rehearseDelete(ctx, d)
+}
+
+func (e *examiner) awaitedPods(ctx context.Context, it *item) (string, error) {
+	pods, err := e.lookups.PodsThatUse(ctx, it.live)
+	if len(pods) == 0 {
+		return "", err
+	}
+	return "the Pod " + refusal.ShortList(pods) + " no longer uses it", nil
+}
+
+func (e *examiner) rehearseDelete(ctx context.Context, d *decision) (verdict, error) {
+	err := e.lookups.Client.RehearseDelete(ctx, d.request.Object, d.request.Deletion)
+	if refusal.Undeletable(err) {
+		d.remark = ", because Kubernetes never lets it be deleted."
+		return release, nil
+	}
+	return prune, err
 }
 
 // patchEnding examines a patch that has left the set.

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/hashkey"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/replace"
@@ -24,6 +25,8 @@ type item struct {
 
 	phase  Phase
 	health kinds.Health
+	// claimsOverdue keeps the set from being ready, whatever the readiness.
+	claimsOverdue bool
 	// blocksOnlyItself means that the item's trouble does not stop the other objects of its wave.
 	blocksOnlyItself bool
 	// dropped takes the item out of the report.
@@ -60,6 +63,25 @@ func newItem(k key, m *member, stored *v1alpha1.ObjectStatus, cached *cached, re
 		it.record.Launch = nil
 	}
 	return it
+}
+
+// keyHashes gives a key to the hashes that were stored, or just made, without one.
+func (it *item) keyHashes(key *hashkey.Key) {
+	record := &it.record
+	confidential := record.Patch == nil && it.key.kind == secretKind || hashkey.IsKeyed(record.Revision)
+	if !confidential && (it.member == nil || !it.member.keyed) {
+		return
+	}
+	if key == nil && hashkey.IsKeyed(record.Revision) && !hashkey.IsKeyed(record.Fingerprint) {
+		record.Fingerprint = ""
+	}
+	record.Revision, record.Fingerprint, record.RecreateOn = key.Revision(record.Revision), key.Hash(record.Fingerprint), key.Hash(record.RecreateOn)
+	if record.Attempt != nil {
+		record.Attempt.Revision = key.Revision(record.Attempt.Revision)
+	}
+	if record.Launch != nil {
+		record.Launch.Revision = key.Revision(record.Launch.Revision)
+	}
 }
 
 // self lets each take items and decisions alike.
@@ -112,5 +134,6 @@ func (it *item) redactor() redact.Redactor {
 		old, next := it.cached.replacement.Objects()
 		objects = append(objects, old, next)
 	}
-	return redact.For(objects...)
+	// Without a manifest, the key on the revision tells that the object came from a Secret.
+	return redact.New(it.member != nil && it.member.fromSecret || it.member == nil && hashkey.IsKeyed(it.record.Revision), objects...)
 }

@@ -31,8 +31,8 @@ func clip(text string) string {
 // describe sets the record's reason and message, and clears what belonged to an earlier one.
 func (it *item) describe(reason, message string) {
 	record := &it.record
-	heldDelete := record.ApprovalID != "" && record.Action == v1alpha1.ActionDelete
-	if record.Reason == v1alpha1.ReasonDryRun || heldDelete || record.Action == v1alpha1.ActionRefuse || record.Replacement != nil && !record.InFlight() {
+	held := record.ApprovalID != "" && record.Reason != v1alpha1.ReasonResultUnknown && !record.InFlight()
+	if record.Reason == v1alpha1.ReasonDryRun || held || record.Action == v1alpha1.ActionRefuse || record.Replacement != nil && !record.InFlight() {
 		// The action was a plan or a refusal, not something done.
 		record.Action = v1alpha1.ActionNone
 	}

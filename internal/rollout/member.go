@@ -3,7 +3,6 @@ package rollout
 import (
 	"cmp"
 	"maps"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,6 +19,8 @@ import (
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
+
+var secretKind = schema.GroupKind{Kind: "Secret"}
 
 // key identifies a manifest or a patch. It leaves out the version: a move to another is no removal.
 type key struct {
@@ -64,25 +65,29 @@ type member struct {
 	target  *replace.Target
 	// patch is nil for a manifest.
 	patch *v1alpha1.Patch
+	// fromSecret means that the manifest was read from a Secret, and keyed that the operator keys its hashes.
+	fromSecret, keyed bool
 }
 
-func newMember(set *Set, object manifest.Object, namespace string, patchSpec *v1alpha1.Patch) (*member, error) {
+func newMember(set *Set, object manifest.Object, namespace string, patchSpec *v1alpha1.Patch, keyed map[key]bool) (*member, error) {
 	// The set's manifests are shared, and all that changes here is in the metadata or at the top.
 	body := &unstructured.Unstructured{Object: maps.Clone(object.Object)}
 	body.Object["metadata"] = runtime.DeepCopyJSONValue(body.Object["metadata"])
 	body.SetNamespace(namespace)
 
 	force := &set.Options.Force
-	m := &member{ref: tenant.RefOf(body), options: object.Options, patch: patchSpec}
+	m := &member{ref: tenant.RefOf(body), options: object.Options, patch: patchSpec, fromSecret: object.Confidential}
 	m.key = key{kind: tenant.GroupKind(m.ref), namespace: namespace, name: m.ref.Name}
 	m.place = place{m.options.Wave, kinds.Stage(m.key.kind), patchSpec != nil}
 	m.target = &replace.Target{
-		Manifest: body, Conflicts: set.Options.Conflicts, Confidential: object.Confidential || m.key.kind == schema.GroupKind{Kind: "Secret"},
+		Manifest: body, Conflicts: set.Options.Conflicts, Confidential: object.Confidential || m.key.kind == secretKind,
 		Force: replace.Force{Propagation: deletionPropagation(cmp.Or(m.options.Propagation, force.Propagation)), GracePeriodSeconds: force.GracePeriodSeconds},
 	}
 	if patchSpec != nil {
 		return m, m.completePatch(set.Owner, object.Origin)
 	}
+	// A record stays keyed when its manifest leaves a Secret, or that move would look like an edit.
+	m.keyed = m.target.Confidential || keyed[m.key]
 	return m, m.completeManifest(set)
 }
 
@@ -95,11 +100,12 @@ func (m *member) completeManifest(set *Set) error {
 	if err := m.ignore(set.Options.IgnoreFields); err != nil {
 		return err
 	}
-	declared := target.Declared()
-	target.Revision = manifest.Revision(declared)
-	if !target.Confidential || !slices.ContainsFunc(target.RecreateOn, func(pointer manifest.Pointer) bool { return pointer[0] != "metadata" }) {
-		target.RecreateOnHash = manifest.HashAt(declared, target.RecreateOn)
+	if m.keyed {
+		target.Key = set.Key
 	}
+	declared := target.Declared()
+	target.PlainRevision, target.FromChart = manifest.Revision(declared), m.options.FromChart && m.key.kind == secretKind
+	target.Revision, target.RecreateOnHash = target.Key.Revision(target.PlainRevision), target.Key.Hash(manifest.HashAt(declared, target.RecreateOn))
 	if set.Owner != "" {
 		target.Manifest.SetAnnotations(labels.Merge(target.Manifest.GetAnnotations(),
 			map[string]string{v1alpha1.AnnotationOwner: set.Owner, v1alpha1.AnnotationRevision: target.Revision}))

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/hashkey"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/refusal"
@@ -35,13 +36,16 @@ func resolve(client *tenant.Client, set *Set, records []v1alpha1.ObjectStatus) (
 			all.defined[kind] = namespaced
 		}
 	}
-	origins := map[key]string{}
+	origins, keyed := map[key]string{}, map[key]bool{}
+	for i := range records {
+		keyed[keyOf(&records[i])] = hashkey.IsKeyed(records[i].Revision)
+	}
 	add := func(object manifest.Object, patch *v1alpha1.Patch) error {
 		namespace, err := all.namespaceOf(client, object, set.Namespace, records)
 		if err != nil {
 			return err
 		}
-		m, err := newMember(set, object, namespace, patch)
+		m, err := newMember(set, object, namespace, patch, keyed)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,8 @@ type pass struct {
 	members *members
 	items   []*item
 	journal *journalReader
+	// wideLookups keeps the lists that are made once in a pass.
+	wideLookups *kinds.Lookups
 
 	// leaving means that the whole set is being removed.
 	leaving bool
@@ -36,6 +39,7 @@ type pass struct {
 
 func (r *Runner) newPass(set Set, state State) *pass {
 	p := &pass{Runner: r, set: set, options: &set.Options, journal: &journalReader{store: r.Store, records: state.Records}}
+	p.wideLookups, r.Cache.Rooms = &kinds.Lookups{Client: r.Client}, cmp.Or(r.Cache.Rooms, &Rooms{})
 	p.fullResync, r.Cache.fullResync = r.Cache.fullResync, false
 	p.report = Report{History: slices.Clone(state.History), Problem: set.Problem}
 	if set.Problem == nil {
@@ -62,7 +66,9 @@ func (p *pass) gatherItems(state State) {
 		stored[keyOf(&records[i])] = &records[i]
 	}
 	add := func(k key, m *member) {
-		p.items = append(p.items, newItem(k, m, stored[k], p.Cache.of(k), state.Retry))
+		it := newItem(k, m, stored[k], p.Cache.of(k), state.Retry)
+		it.keyHashes(p.set.Key)
+		p.items = append(p.items, it)
 		delete(stored, k)
 	}
 	if p.members != nil {
@@ -94,7 +100,7 @@ func (p *pass) follow() {
 
 // lookups returns a fresh view of the cluster for the work on a stage.
 func (p *pass) lookups(stage ...*item) *kinds.Lookups {
-	lookups := &kinds.Lookups{Client: p.Client, NodePorts: p.options.NodePorts, Changing: map[tenant.Ref]bool{}}
+	lookups := &kinds.Lookups{Client: p.Client, NodePorts: p.options.NodePorts, Changing: map[tenant.Ref]bool{}, OfThePass: p.wideLookups}
 	for _, it := range stage {
 		lookups.Changing[it.ref()] = lookups.Changing[it.ref()] || it.member == nil || it.isEdited()
 	}

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/hashkey"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
@@ -26,6 +28,8 @@ type Change struct {
 	// Live and Plan are not masked. Plan has no Result where none could be rehearsed.
 	Live *unstructured.Unstructured
 	Plan replace.Plan
+	// FromSecret means that no string of them may be shown.
+	FromSecret bool
 }
 
 // plan examines everything as Sync does, and describes the decisions where Sync would act on them.
@@ -72,31 +76,42 @@ func (p *pass) describePlan(ctx context.Context, lookups *kinds.Lookups, d *deci
 	case forget, release:
 		d.dropped, message = d.record.UID == "", "would no longer be managed."
 	case prune:
-		action, message = v1alpha1.ActionDelete, "would be deleted."+d.findings.Describe()
+		action, message = v1alpha1.ActionDelete, d.describePrune()
 	case endPatch:
 		action, message = d.plan.Action, "would end"+d.remark
 	case change:
 		action, message = d.plan.Action, d.describeChange()
 	}
-	if action == v1alpha1.ActionNone && (d.verdict == matches || d.verdict == change) {
-		var err error
-		if message, err = p.describeGrowth(ctx, lookups, d.item); err != nil {
-			return err
-		}
+	growth, err := p.describeGrowth(ctx, lookups, d)
+	if err == nil {
+		p.markPlanned(d, action, strings.TrimSpace(message+growth))
 	}
-	p.markPlanned(d, action, message)
-	return nil
+	return err
+}
+
+func (d *decision) describePrune() string {
+	if d.hold != nil {
+		return "would be deleted. For now " + d.explain(d.hold)
+	}
+	return "would be deleted." + d.findings.Describe()
 }
 
 func (p *pass) markPlanned(d *decision, action v1alpha1.Action, message string) {
+	keyless := d.member != nil && d.member.keyed && p.set.Key == nil && p.set.Owner != ""
+	needsID := d.hold != nil && d.hold.ApprovalID != "" && d.verdict != release
+	if keyless && needsID {
+		message += " Its approval ID is keyed: to get it, apply the ForceSync with dryRun: true."
+	} else if keyless && d.verdict == hasRun && d.isEdited() {
+		message = "it is gone, and its revision is keyed. To see whether it runs again, apply the ForceSync with dryRun: true."
+	}
 	d.describe(v1alpha1.ReasonDryRun, message)
 	if d.phase, d.record.Action = Planned, action; action == v1alpha1.ActionNone && d.member != nil {
 		d.phase = Synced
 	}
-	if d.plan.Recreate != nil {
+	if d.recreates() {
 		d.showPlanned(d.planned())
 	}
-	if d.hold != nil && d.verdict != release {
+	if needsID && !keyless {
 		d.record.ApprovalID = d.hold.ApprovalID
 	} else if d.run != nil {
 		d.record.ApprovalID = d.run.ApprovalID
@@ -108,9 +123,9 @@ var wouldBe = map[v1alpha1.Action]string{v1alpha1.ActionCreate: "would be create
 func (d *decision) describeChange() string {
 	message := wouldBe[d.plan.Action]
 	switch rehearsal := d.plan.Recreate; {
-	case rehearsal == nil:
 	case d.hold != nil && d.hold.ApprovalID != "":
-		message = "would be recreated. It needs an approval: " + rehearsal.Explain(d.hold)
+		message = cmp.Or(message, "would be recreated.") + " It needs an approval: " + d.explain(d.hold)
+	case rehearsal == nil:
 	default:
 		message = "would be recreated because of " + replace.DescribeFields(rehearsal.Fields) + "." + rehearsal.Describe()
 	}
@@ -123,12 +138,20 @@ func (d *decision) describeChange() string {
 	return message
 }
 
-func (p *pass) describeGrowth(ctx context.Context, lookups *kinds.Lookups, it *item) (string, error) {
-	growth, err := p.growClaims(ctx, lookups, it)
-	if len(growth.Expanded) > 0 {
-		return strings.TrimSpace("the claims " + refusal.ShortList(growth.Expanded) + " would be grown. " + growth.NotGrown), err
+// describeGrowth says what would become of a StatefulSet's claims.
+func (p *pass) describeGrowth(ctx context.Context, lookups *kinds.Lookups, d *decision) (string, error) {
+	if d.live == nil || d.verdict != matches && d.verdict != change {
+		return "", nil
 	}
-	return growth.NotGrown, err
+	growth, err := p.growClaims(ctx, lookups, d.item, cmp.Or(d.plan.Result, d.live))
+	var text string
+	if len(growth.Expanded) > 0 {
+		text = " The claims " + refusal.ShortList(growth.Expanded) + " would be grown."
+	}
+	if growth.NotGrown != "" {
+		text += " Note: " + growth.NotGrown
+	}
+	return text, err
 }
 
 // missesPlanned reports whether the decision failed only for want of what an earlier stage would create.
@@ -164,7 +187,7 @@ func changesOf(decisions []*decision, report *Report) []Change {
 		changes[i].ObjectStatus = object.ObjectStatus
 		if d := byKey[keyOf(&object.ObjectStatus)]; d != nil {
 			// The report has room for only so many messages.
-			changes[i] = Change{d.record, d.live, d.plan}
+			changes[i] = Change{d.record, d.live, d.plan, d.member != nil && d.member.fromSecret || d.member == nil && hashkey.IsKeyed(d.record.Revision)}
 		}
 	}
 	return changes

@@ -15,16 +15,36 @@ import (
 // prune deals with the objects that have left the set.
 func (p *pass) prune(ctx context.Context) {
 	departed := p.prunable()
-	unready := slices.ContainsFunc(p.items, func(it *item) bool {
-		return it.member != nil && (it.phase != Synced || it.health.Reason == v1alpha1.ReasonFailed && p.options.WaitForHealth)
-	})
-	if !p.options.Prune || !unready {
-		p.remove(ctx, departed, p.options.Prune)
-		return
+	if awaited, mayHurry := p.awaitedMember(); p.options.Prune && awaited != "" {
+		departed = where(departed, func(it *item) bool {
+			hold := policy.Wait(it.record.UID, policy.Rules{Approvals: p.options.Approvals})
+			switch {
+			case hold != nil && mayHurry && it.record.UID != "" && !it.record.Removal.Keep:
+				// New Pods may need the volume or the port of the old ones.
+				p.mark(it, v1alpha1.ReasonPending, "it is pruned once "+awaited+". An approval lets it go now.")
+				it.record.Action, it.record.ApprovalID = v1alpha1.ActionDelete, hold.ApprovalID
+			case hold != nil:
+				p.mark(it, v1alpha1.ReasonPending, "it is pruned once "+awaited+".")
+			}
+			return hold == nil
+		})
 	}
-	for _, it := range departed {
-		p.mark(it, v1alpha1.ReasonPending, "it is pruned once everything else is synced.")
+	p.remove(ctx, departed, p.options.Prune)
+}
+
+// awaitedMember says what in the set a prune waits for, and whether only health stands in its way.
+func (p *pass) awaitedMember() (awaited string, onlyHealth bool) {
+	members := where(p.items, (*item).isMember)
+	held := slices.ContainsFunc(members, func(it *item) bool { return it.phase >= Held })
+	for _, it := range members {
+		if !held && (it.health.Reason != "" && p.options.WaitForHealth || len(it.record.Leftovers) > 0) {
+			return it.String() + " is healthy", true
+		}
 	}
+	if slices.ContainsFunc(members, func(it *item) bool { return it.phase != Synced }) {
+		return "everything else is synced", false
+	}
+	return "", false
 }
 
 // prunable returns the objects that have left the set, unless a source may have been emptied by mistake.
@@ -47,7 +67,9 @@ func (p *pass) prunable() []*item {
 
 // inReverse groups items into stages, the last first.
 func inReverse(items []*item) [][]*item {
-	placeOf := func(it *item) place { return place{wave: it.record.Removal.Wave, stage: kinds.Stage(it.key.kind)} }
+	placeOf := func(it *item) place {
+		return place{wave: it.record.Removal.Wave, stage: kinds.RemovalStage(it.key.kind)}
+	}
 	slices.SortStableFunc(items, func(a, b *item) int { return placeOf(b).compare(placeOf(a)) })
 	return groupBy(items, placeOf)
 }
@@ -136,8 +158,11 @@ func (p *pass) deleteDeparted(ctx context.Context, d *decision, confirm func() e
 	permit, hold := policy.Allow(d.request, d.rules, p.Clock.Now())
 	d.record.UID = d.live.GetUID()
 	if hold != nil {
-		p.mark(d.item, hold.Reason(), "it has left the manifests, and is protected."+d.findings.Describe()+replace.KeepPruned)
-		d.record.Action, d.record.ApprovalID = v1alpha1.ActionDelete, hold.ApprovalID
+		p.mark(d.item, hold.Reason(), d.explain(hold))
+		if d.record.Action, d.record.ApprovalID = v1alpha1.ActionDelete, hold.ApprovalID; hold.Cause == policy.Awaiting {
+			// Pods are not watched.
+			p.retryIn(d.cached.trouble.pollDelay(hold.Reason()))
+		}
 		return false, nil
 	}
 	if err := confirm(); err != nil {

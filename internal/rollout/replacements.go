@@ -47,7 +47,7 @@ func (p *pass) startReplacement(ctx context.Context, d *decision) error {
 			d.record.Replacement = nil
 		}
 		d.cached.keep(replace.Resume(d.plan.Recreate.Entry), "")
-		p.holdRecreate(d, hold)
+		p.holdChange(d, hold)
 		return nil
 	}
 	p.passOnWarnings(d)
@@ -68,6 +68,7 @@ func (p *pass) resumeReplacements(ctx context.Context, takeEdits bool) {
 		return
 	}
 	p.resume(ctx, where(p.items, func(it *item) bool { return it.record.InFlight() }), takeEdits)
+	p.Cache.reserve(p.awaitedCreates())
 	confirm := p.confirmation(ctx)
 	each(p, where(p.items, func(it *item) bool { return !it.record.InFlight() && it.progress.Next != replace.Done }), func(it *item) error {
 		return p.retireLeftovers(ctx, it, confirm)
@@ -159,11 +160,13 @@ func (p *pass) advance(ctx context.Context, it *item, in replace.Input) (err err
 	if in.Record, in.Now = it.record, p.Clock.Now(); it.member != nil {
 		in.Target, in.MayGo, in.OutOfTurn = it.member.target, !it.editsBarred, it.editWaits
 	}
-	replacement := it.cached.replacement
 	// After a panic, nothing must be left to save again.
 	it.progress.Next = 0
+	replacement, follower, client, ref, oldUID := it.cached.replacement, p.Cache.Follower, p.Client, it.ref(), it.record.Replacement.OldUID
+	in.Last = follower.LastState(ref, oldUID)
 	it.progress, err = replacement.Advance(ctx, p.Client, in)
 	it.record, it.cached.launchFailed = it.progress.Record, it.progress.Record.Launch == nil
+	it.keyHashes(p.set.Key)
 	p.passOn(it, it.progress.Events)
 	if it.cannotBeCreated() {
 		p.createFailing.Store(true)
@@ -177,7 +180,7 @@ func (p *pass) advance(ctx context.Context, it *item, in replace.Input) (err err
 		p.mark(it, it.progress.Reason, it.progress.Message)
 	case replace.WaitForOldUID:
 		// The watch makes the create itself, so that no worker and no status write is in its way.
-		p.Cache.Follower.OnGone(it.ref(), status.OldUID, func(ctx context.Context) { replacement.Create(ctx, p.Client) })
+		follower.OnGone(ref, oldUID, func(ctx context.Context) { replacement.Create(ctx, client, follower.LastState(ref, oldUID)) })
 		p.awaitDeletion(it, v1alpha1.ReasonWaitingForDeletion, status.OldUID, holderOf(it.progress.Old), status.StartedAt.Time)
 	case replace.WaitForPods:
 		p.awaitDeletion(it, v1alpha1.ReasonWaitingForDeletion, status.OldUID, "its Pods "+refusal.ShortList(it.progress.Pods)+" are left", status.StartedAt.Time)

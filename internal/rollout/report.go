@@ -106,6 +106,7 @@ func (p *pass) snapshot() *Report {
 }
 
 func (p *pass) summarize() *Report {
+	p.Cache.reserve(p.awaitedCreates())
 	report := p.snapshot()
 	queued := slices.ContainsFunc(p.items, func(it *item) bool { return it.phase == Working && it.cached.queued != "" })
 	if report.NextBatch = queued && len(report.Finished) > 0; report.NextBatch {
@@ -117,6 +118,9 @@ func (p *pass) summarize() *Report {
 func (it *item) verdict() Verdict { return Verdict{it.phase, it.record.Reason, it.record.Message} }
 
 func (p *pass) healthVerdict(it *item) Verdict {
+	if it.claimsOverdue {
+		return Verdict{Refused, it.record.Reason, it.record.Message}
+	}
 	if it.health.Reason == "" || !p.options.WaitForHealth {
 		return Verdict{Phase: Synced}
 	}

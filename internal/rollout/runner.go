@@ -116,7 +116,8 @@ func (p *pass) heedManifests() {
 			continue
 		}
 		record.Removal = v1alpha1.Removal{
-			Wave: m.options.Wave, Keep: m.options.Keep, Approved: m.options.Approval == v1alpha1.ApprovalAutomatic, Propagation: m.options.Propagation,
+			Wave: m.options.Wave, Keep: m.options.Keep, Propagation: m.options.Propagation,
+			Approved: m.options.Approval == v1alpha1.ApprovalAutomatic, Manual: m.options.Approval == v1alpha1.ApprovalManual,
 		}
 	}
 }

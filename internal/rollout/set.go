@@ -6,6 +6,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/hashkey"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/window"
@@ -22,6 +23,8 @@ type Set struct {
 	Manifests *Manifests
 	Problem   *refusal.Error
 	Options   Options
+	// Key keys the hashes of confidential objects. A plan made outside the operator has none.
+	Key *hashkey.Key
 	// Tentative means that the manifests are only being tried out, so their settings reach no record.
 	Tentative bool
 }

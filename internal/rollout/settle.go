@@ -5,8 +5,11 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/ownership"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 )
@@ -29,16 +32,17 @@ func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) err
 	if !record.InFlight() {
 		record.Attempt = nil
 	}
-	growth, err := p.growClaims(ctx, lookups, it)
+	growth, err := p.growClaims(ctx, lookups, it, live)
 	if len(growth.Expanded) > 0 {
 		p.note(it, v1alpha1.EventClaimsExpanded, live.GetUID(), "grew the claims %s.", refusal.ShortList(growth.Expanded))
 	}
 	if err != nil {
 		return err
 	}
-	p.markSynced(it, kinds.HealthOf(live), growth.NotGrown)
+	it.claimsOverdue = growth.Overdue
+	p.markSynced(it, it.healthOf(live), growth.NotGrown)
 	// Claims are not watched, so ones that could not be grown are looked at again.
-	if growth.NotGrown == "" || growth.Claims != v1alpha1.VolumeClaimsExpand {
+	if growth.NotGrown == "" || growth.Unlisted || growth.Claims != v1alpha1.VolumeClaimsExpand {
 		it.cached.seen = seen{live.GetResourceVersion(), record.Revision, it.health, growth.NotGrown}
 	} else {
 		p.retryIn(it.cached.trouble.pollDelay(v1alpha1.ReasonClaimsNotExpanded) * 5)
@@ -46,9 +50,19 @@ func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) err
 	return nil
 }
 
-func (p *pass) growClaims(ctx context.Context, lookups *kinds.Lookups, it *item) (*kinds.ClaimGrowth, error) {
-	growth := &kinds.ClaimGrowth{Lookups: lookups, Object: it.live, Claims: p.options.Force.VolumeClaims, Manager: p.options.FieldManager}
-	if afterSync := kinds.Of(it.live).AfterSync; afterSync != nil {
+func (it *item) healthOf(live *unstructured.Unstructured) kinds.Health {
+	health := kinds.HealthOf(live)
+	if it.member.fromSecret && !health.NeedsHelp {
+		health.Message = it.redactor().Text(health.Message)
+	}
+	return health
+}
+
+// growClaims leaves alone the claims of a StatefulSet whose templates a patch does not set.
+func (p *pass) growClaims(ctx context.Context, lookups *kinds.Lookups, it *item, object *unstructured.Unstructured) (*kinds.ClaimGrowth, error) {
+	growth := &kinds.ClaimGrowth{Lookups: lookups, Object: object, Claims: p.options.Force.VolumeClaims, Manager: p.options.FieldManager}
+	setsTemplates := ownership.Has(it.member.target.Manifest, ownership.FieldPath("spec", "volumeClaimTemplates"))
+	if afterSync := kinds.Of(object).AfterSync; afterSync != nil && setsTemplates {
 		return growth, afterSync(ctx, growth)
 	}
 	return growth, nil

@@ -4,31 +4,38 @@ import (
 	"context"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
-	"github.com/forcesync/forcesync/internal/kinds"
 )
 
 // takeTurns returns the changes that can go now: one for each object, as many recreates as there
 // are slots, and as much as the quotas have room for.
 func (p *pass) takeTurns(ctx context.Context, changes []*decision) []*decision {
-	slots, busy, budgets := p.freeSlots(changes[0].member.place, changes), p.beingReplaced(), p.budgets(changes)
-	return where(changes, func(d *decision) bool {
-		// One that is taken up again has its slot.
-		needsSlot := d.plan.Recreate != nil && !d.underWay()
-		switch {
-		case busy[d.key.object()]:
+	slots, busy := p.freeSlots(changes[0].member.place, changes), p.beingReplaced()
+	// One that is taken up again has its slot.
+	needsSlot := func(d *decision) bool { return d.recreates() && !d.underWay() }
+	mayGo := func(d *decision) bool {
+		if busy[d.key.object()] {
 			p.mark(d.item, v1alpha1.ReasonApplying, "waiting for another change to the same object.")
-			return false
-		case needsSlot && slots <= 0:
+		} else if needsSlot(d) && slots <= 0 {
 			p.queue(d.item, d.planned())
-			return false
-		case !p.fitsBudget(ctx, budgets[d.key.namespace], d):
-			return false
-		case needsSlot:
+		}
+		return d.phase == Pending
+	}
+	goes := func(d *decision) {
+		if busy[d.key.object()] = true; needsSlot(d) {
 			slots--
 		}
-		busy[d.key.object()] = true
-		return true
-	})
+	}
+	var namespaces []string
+	byNamespace := map[string][]*decision{}
+	for _, d := range changes {
+		if byNamespace[d.key.namespace] = append(byNamespace[d.key.namespace], d); len(byNamespace[d.key.namespace]) == 1 {
+			namespaces = append(namespaces, d.key.namespace)
+		}
+	}
+	for _, namespace := range namespaces {
+		p.shareRoom(ctx, namespace, byNamespace[namespace], mayGo, goes)
+	}
+	return where(changes, func(d *decision) bool { return d.phase == Pending })
 }
 
 func (it *item) isDeleted() bool { return it.record.InFlight() && !it.undeleted() }
@@ -82,43 +89,4 @@ func (p *pass) keepQueued(stage []*item) []*item {
 		}
 		return slots >= 0
 	})
-}
-
-// budgets returns one for each namespace with a replacement, planned or under way.
-func (p *pass) budgets(changes []*decision) map[string]*kinds.Budget {
-	lookups, budgets := p.lookups(), map[string]*kinds.Budget{}
-	budgetOf := func(it *item) *kinds.Budget {
-		if budgets[it.key.namespace] == nil {
-			budgets[it.key.namespace] = &kinds.Budget{Lookups: lookups, Namespace: it.key.namespace}
-		}
-		return budgets[it.key.namespace]
-	}
-	for _, d := range where(changes, func(d *decision) bool { return d.plan.Recreate != nil }) {
-		budgetOf(d.item)
-	}
-	for _, it := range where(p.items, func(it *item) bool { return it.isDeleted() && it.cached.replacement != nil }) {
-		old, next := it.cached.replacement.Objects()
-		if it.record.Replacement.Step != v1alpha1.StepWaitingForDeletion {
-			old = nil
-		}
-		budgetOf(it).Reserve(old, next)
-	}
-	delete(budgets, "")
-	return budgets
-}
-
-// fitsBudget reports whether a change leaves room for every replacement's create. If not, it waits
-// and is rehearsed again.
-func (p *pass) fitsBudget(ctx context.Context, budget *kinds.Budget, d *decision) bool {
-	if d.cached.awaitsQuota = false; budget == nil {
-		return true
-	}
-	fullQuota, err := budget.Grant(ctx, d.live, d.plan.Result)
-	if err != nil {
-		p.fail(d.item, err)
-	} else if fullQuota != "" {
-		d.cached.awaitsQuota = true
-		p.mark(d.item, v1alpha1.ReasonApplying, "waiting for other changes to finish, because the quota "+fullQuota+" has no room for all at once.")
-	}
-	return err == nil && fullQuota == ""
 }

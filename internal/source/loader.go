@@ -40,6 +40,7 @@ type loaded struct {
 	manifests *rollout.Manifests
 	windows   window.Calendar
 	digest    string
+	wrapped   []v1alpha1.WrappedSource
 }
 
 // Load returns the set of fs. If its manifests cannot be read, the set has a Problem. With reread,
@@ -82,7 +83,7 @@ func (l *Loader) load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 	if next.windows, err = window.Parse(windows); err != nil {
 		return nil, refusal.New(v1alpha1.ReasonInvalidSpec, "%v.", err)
 	}
-	if err := next.parse(&fs.Spec, sources); err != nil {
+	if err := next.parse(fs, sources); err != nil {
 		return nil, err
 	}
 	return next, nil
@@ -96,7 +97,8 @@ func (l *Loader) stillSeen(known *loaded) bool {
 	})
 }
 
-func (l *loaded) parse(spec *v1alpha1.ForceSyncSpec, sources []source) error {
+func (l *loaded) parse(fs *v1alpha1.ForceSync, sources []source) error {
+	spec := &fs.Spec
 	var reader manifest.Reader
 	var content [][]byte
 	parsed := &rollout.Manifests{}
@@ -113,6 +115,9 @@ func (l *loaded) parse(spec *v1alpha1.ForceSyncSpec, sources []source) error {
 			return err
 		}
 		parsed.Objects, parsed.EmptyKey, content = append(parsed.Objects, found...), cmp.Or(parsed.EmptyKey, emptyKey), append(content, source.values...)
+		if wrapped := (v1alpha1.WrappedSource{Kind: source.spec.Kind, Name: source.spec.Name, Digest: source.whole}); source.madeFor == fs.Name && !slices.Contains(l.wrapped, wrapped) {
+			l.wrapped = append(l.wrapped, wrapped)
+		}
 	}
 	for _, patch := range spec.Patches {
 		object, err := reader.ReadPatch("patch "+patch.Name, patch.Manifest.Raw)

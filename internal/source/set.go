@@ -3,9 +3,12 @@ package source
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/hashkey"
 	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/rollout"
 )
@@ -32,6 +35,7 @@ func Settings(fs *v1alpha1.ForceSync) rollout.Set {
 	}
 	force := &set.Options.Force
 	force.Policy, force.BlockedAfterSeconds = cmp.Or(force.Policy, v1alpha1.ForceIfImmutable), cmp.Or(force.BlockedAfterSeconds, 300)
+	force.VolumeClaims = cmp.Or(force.VolumeClaims, v1alpha1.VolumeClaimsExpand)
 	for i := range force.Windows {
 		force.Windows[i].DurationSeconds = cmp.Or(force.Windows[i].DurationSeconds, 3600)
 	}
@@ -57,4 +61,18 @@ func statusRoom(fs *v1alpha1.ForceSync) int {
 func State(fs *v1alpha1.ForceSync) rollout.State {
 	requestedAt := fs.Annotations[v1alpha1.AnnotationRequestedAt]
 	return rollout.State{Records: fs.Status.Objects, History: fs.Status.History, Retry: requestedAt != "" && requestedAt != fs.Status.LastHandledRequestedAt}
+}
+
+// HasSecretSource reports whether fs takes manifests from a Secret.
+func HasSecretSource(fs *v1alpha1.ForceSync) bool {
+	return slices.ContainsFunc(fs.Spec.ManifestsFrom, func(source v1alpha1.Source) bool { return source.Kind == "Secret" })
+}
+
+// NeedsKey reports whether fs has, or is about to have, a hash of something confidential.
+func NeedsKey(fs *v1alpha1.ForceSync, set rollout.Set) bool {
+	return HasSecretSource(fs) || len(fs.Status.WrappedSources) > 0 ||
+		slices.ContainsFunc(fs.Status.Objects, func(record v1alpha1.ObjectStatus) bool {
+			return record.Kind == "Secret" || hashkey.IsKeyed(record.Revision)
+		}) ||
+		set.Manifests != nil && slices.ContainsFunc(set.Manifests.Objects, func(object manifest.Object) bool { return object.GetKind() == "Secret" })
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -22,17 +23,22 @@ import (
 type source struct {
 	spec            v1alpha1.Source
 	resourceVersion string
-	keys            []string
-	values          [][]byte
+	// madeFor is the ForceSync that wrap made the source for, and whole a hash of all its content.
+	madeFor, whole string
+	keys           []string
+	values         [][]byte
 }
 
 func (l *Loader) read(ctx context.Context, client *tenant.Client, ref tenant.Ref, spec v1alpha1.Source) (source, error) {
-	data, version, err := l.dataOf(ctx, client, ref)
+	data, metadata, err := l.dataOf(ctx, client, ref)
 	if err != nil {
 		problem := refusal.Explain(err, redact.For())
 		return source{}, refusal.New(problem.Reason, "Source %s: %s", ref, problem.Message)
 	}
-	read := source{spec: spec, resourceVersion: version, keys: slices.Sorted(maps.Keys(data))}
+	read := source{spec: spec, resourceVersion: metadata.ResourceVersion, keys: slices.Sorted(maps.Keys(data))}
+	if read.madeFor = metadata.Labels[v1alpha1.LabelSourceOf]; read.madeFor != "" {
+		read.whole = wholeDigest(data)
+	}
 	if spec.Key != "" {
 		if !slices.Contains(read.keys, spec.Key) {
 			return source{}, refusal.New(v1alpha1.ReasonSourceNotFound, "Source %s has no key %s. Add it, or correct spec.manifestsFrom.", ref, spec.Key)
@@ -43,12 +49,17 @@ func (l *Loader) read(ctx context.Context, client *tenant.Client, ref tenant.Ref
 		read.values = append(read.values, data[key])
 	}
 	if digest := manifest.Digest(read.values...); !strings.HasSuffix(digest, spec.Digest) {
-		return source{}, refusal.New(v1alpha1.ReasonDigestMismatch, "Source %s has the digest %s, not %s. Update its content, or the digest in spec.manifestsFrom.", ref, digest, spec.Digest)
+		found := "the digest " + digest
+		if ref.Kind == "Secret" {
+			// The digest would confirm a guess of the content.
+			found = "another digest"
+		}
+		return source{}, refusal.New(v1alpha1.ReasonDigestMismatch, "Source %s has %s, not %s. Update its content, or the digest in spec.manifestsFrom.", ref, found, spec.Digest)
 	}
 	return read, nil
 }
 
-func (l *Loader) dataOf(ctx context.Context, client *tenant.Client, ref tenant.Ref) (data map[string][]byte, version string, err error) {
+func (l *Loader) dataOf(ctx context.Context, client *tenant.Client, ref tenant.Ref) (data map[string][]byte, metadata metav1.ObjectMeta, err error) {
 	var object *unstructured.Unstructured
 	for _, standIn := range l.StandIns {
 		if standIn.GetKind() == ref.Kind && standIn.GetName() == ref.Name {
@@ -57,16 +68,16 @@ func (l *Loader) dataOf(ctx context.Context, client *tenant.Client, ref tenant.R
 	}
 	if object == nil {
 		if object, err = client.Get(ctx, ref); err != nil {
-			return nil, "", err
+			return nil, metadata, err
 		}
 	}
 	if object == nil {
-		return nil, "", refusal.New(v1alpha1.ReasonSourceNotFound, "it does not exist. Create it, or correct spec.manifestsFrom.")
+		return nil, metadata, refusal.New(v1alpha1.ReasonSourceNotFound, "it does not exist. Create it, or correct spec.manifestsFrom.")
 	}
 	if ref.Kind == "Secret" {
 		var secret corev1.Secret
 		err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &secret)
-		return secret.Data, secret.ResourceVersion, err
+		return secret.Data, secret.ObjectMeta, err
 	}
 	configMap := corev1.ConfigMap{}
 	err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &configMap)
@@ -75,7 +86,7 @@ func (l *Loader) dataOf(ctx context.Context, client *tenant.Client, ref tenant.R
 	for key, text := range configMap.Data {
 		data[key] = []byte(text)
 	}
-	return data, configMap.ResourceVersion, err
+	return data, configMap.ObjectMeta, err
 }
 
 // objects parses a source, and names a key that holds none.

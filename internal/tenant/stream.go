@@ -57,16 +57,16 @@ func (s *stream) drop(dropped *interest) {
 	}
 }
 
-// source reads metadata only, except for Jobs: one whose TTL is 0 shows its result nowhere but in
-// its last event.
+// source reads metadata only, except where an object's last event has more to tell: the result of
+// a Job whose TTL is 0, and the replicas of what can be scaled.
 func (s *stream) source(client *Client) (source, error) {
-	if s.key.resource == batchv1.SchemeGroupVersion.WithResource("jobs") {
+	if s.key.scalable || s.key.resource == batchv1.SchemeGroupVersion.WithResource("jobs") {
 		whole, err := dynamic.NewForConfigAndClient(client.cluster.config, client.http)
 		if err != nil {
 			return source{}, err
 		}
-		jobs := whole.Resource(s.key.resource).Namespace(s.key.namespace)
-		return source{func(ctx context.Context) (runtime.Object, error) { return jobs.List(ctx, metav1.ListOptions{}) }, jobs.Watch}, nil
+		objects := whole.Resource(s.key.resource).Namespace(s.key.namespace)
+		return source{func(ctx context.Context) (runtime.Object, error) { return objects.List(ctx, metav1.ListOptions{}) }, objects.Watch}, nil
 	}
 	partial, err := metadata.NewForConfigAndClient(client.cluster.config, client.http)
 	if err != nil {
@@ -159,11 +159,23 @@ func (s *stream) record(object metav1.Object, deleted bool) {
 		s.objects[object.GetName()] = SightingOf(object)
 	}
 	for _, i := range s.interests[object.GetName()] {
+		// Of what is not watched whole, the last state matters only to a replacement.
 		if whole, ok := object.(*unstructured.Unstructured); ok && deleted {
 			i.last = whole
+		} else if deleted && i.awaited == object.GetUID() {
+			i.last = metadataOf(object)
 		}
 		i.notify()
 	}
+}
+
+func metadataOf(object metav1.Object) *unstructured.Unstructured {
+	last := &unstructured.Unstructured{}
+	last.SetUID(object.GetUID())
+	last.SetLabels(object.GetLabels())
+	last.SetAnnotations(object.GetAnnotations())
+	last.SetManagedFields(object.GetManagedFields())
+	return last
 }
 
 func (s *stream) notifyAll(notify func(*interest)) {

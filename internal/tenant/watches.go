@@ -21,6 +21,7 @@ type streamKey struct {
 	account   Account
 	resource  schema.GroupVersionResource
 	namespace string
+	scalable  bool
 }
 
 // NewWatches returns watches that end with ctx.
@@ -51,7 +52,7 @@ type interest struct {
 
 	awaited types.UID
 	onGone  func(context.Context)
-	// last is the final state of a deleted Job.
+	// last is the final state of the deleted object.
 	last *unstructured.Unstructured
 }
 
@@ -76,7 +77,7 @@ func (f *Follower) Follow(client *Client, refs []Ref) {
 			}
 		}
 		if resource := resources[kind]; resource != nil {
-			wanted[ref] = streamKey{client.Account, resource.GroupVersionResource, ref.Namespace}
+			wanted[ref] = streamKey{client.Account, resource.GroupVersionResource, ref.Namespace, resource.Scalable}
 		}
 	}
 
@@ -116,7 +117,7 @@ func (f *Follower) Population(ref Ref) (count int) {
 	return count
 }
 
-// LastState returns a deleted Job as it was when it went, if the watch saw that.
+// LastState returns a deleted object as it was when it went, if the watch saw that. It may have only its metadata.
 func (f *Follower) LastState(ref Ref, uid types.UID) (last *unstructured.Unstructured) {
 	f.with(ref, func(i *interest) {
 		if i.last != nil && i.last.GetUID() == uid {

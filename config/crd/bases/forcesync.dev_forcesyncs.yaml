@@ -103,7 +103,7 @@ spec:
                   approval:
                     default: Automatic
                     description: |-
-                      Manual holds every recreate until its approvalID from status.objects is in the annotation
+                      Manual holds every recreate and prune until its approvalID from status.objects is in the annotation
                       forcesync.dev/approve. Protected objects, such as claims, are held under Automatic too.
                     enum:
                     - Automatic
@@ -154,10 +154,10 @@ spec:
                     - Orphan
                     type: string
                   volumeClaims:
-                    default: Keep
+                    default: Expand
                     description: |-
-                      What becomes of existing claims when a StatefulSet's claim template grows: they Keep their
-                      size, or Expand to the new one.
+                      What becomes of existing claims when a StatefulSet's claim template grows: they Expand to
+                      the new size, or Keep theirs.
                     enum:
                     - Keep
                     - Expand
@@ -687,6 +687,10 @@ spec:
                         keep:
                           description: 'The manifest said forcesync.dev/prune: "false".'
                           type: boolean
+                        manual:
+                          description: 'The manifest said forcesync.dev/approval:
+                            Manual.'
+                          type: boolean
                         propagation:
                           description: The manifest's forcesync.dev/propagation.
                           enum:
@@ -740,7 +744,8 @@ spec:
                         run again for this revision.
                       type: string
                     revision:
-                      description: A hash of the manifest that was last synced.
+                      description: A hash of the manifest that was last synced. It
+                        is keyed for a Secret, and for what was read from one.
                       type: string
                     uid:
                       description: The UID of the object that was last synced.
@@ -762,11 +767,36 @@ spec:
                 type: string
               sourceRevision:
                 description: The SHA-256 of the content of all sources, as last read.
+                  It is keyed if one of them is a Secret.
                 type: string
               synced:
                 description: How many objects match their manifests, out of how many,
                   such as 3/4.
                 type: string
+              wrappedSources:
+                description: |-
+                  The sources that wrap made for this ForceSync, as last read. Each is deleted once it is no
+                  longer listed, or with the ForceSync.
+                items:
+                  description: WrappedSource is a source that wrap made.
+                  properties:
+                    digest:
+                      description: A hash of the content that was read. A source with
+                        other content is not deleted.
+                      type: string
+                    kind:
+                      description: ConfigMap or Secret.
+                      type: string
+                    name:
+                      description: The source's name.
+                      type: string
+                  required:
+                  - digest
+                  - kind
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         type: object
     served: true

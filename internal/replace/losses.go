@@ -1,0 +1,63 @@
+package replace
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/policy"
+	"github.com/forcesync/forcesync/internal/refusal"
+)
+
+// releaseMarks are the labels and annotations by which other tools know their objects.
+var releaseMarks = []struct{ key, owner string }{
+	{"meta.helm.sh/release-name", "the Helm release "},
+	{"kustomize.toolkit.fluxcd.io/name", "Flux's Kustomization "},
+	{"helm.toolkit.fluxcd.io/name", "Flux's HelmRelease "},
+	{"argocd.argoproj.io/tracking-id", "Argo CD's application "},
+}
+
+// LossesOf returns what carrying out plan would cost that no manifest brings back.
+func LossesOf(target *Target, live *unstructured.Unstructured, last Record, plan Plan) (losses []policy.Loss) {
+	add := func(asset policy.Asset, names ...string) {
+		if len(names) > 0 {
+			losses = append(losses, policy.Loss{Asset: asset, Names: refusal.ShortList(names)})
+		}
+	}
+	if recreate := plan.Recreate; recreate != nil {
+		if !recreate.Entry.Shared && !syncedBefore(target, live, last) {
+			add(policy.Release, releasesOf(live)...)
+		}
+		add(policy.Dependents, recreate.Dependents...)
+	}
+	if target.FromChart && live != nil && last.Edit != policy.Unchanged {
+		add(policy.GeneratedValues, replacedValues(live, plan.Result)...)
+	}
+	return losses
+}
+
+func syncedBefore(target *Target, live *unstructured.Unstructured, last Record) bool {
+	owner := target.Manifest.GetAnnotations()[v1alpha1.AnnotationOwner]
+	return last.UID == live.GetUID() || owner != "" && live.GetAnnotations()[v1alpha1.AnnotationOwner] == owner
+}
+
+func releasesOf(live *unstructured.Unstructured) (releases []string) {
+	for _, mark := range releaseMarks {
+		// Argo CD's ID goes on with the object's own name.
+		if name, _, _ := strings.Cut(cmp.Or(live.GetAnnotations()[mark.key], live.GetLabels()[mark.key]), ":"); name != "" {
+			releases = append(releases, mark.owner+name)
+		}
+	}
+	return releases
+}
+
+// replacedValues returns the keys of a Secret that have a value now, and another afterwards.
+func replacedValues(live, result *unstructured.Unstructured) []string {
+	before, _, _ := unstructured.NestedStringMap(live.Object, "data")
+	after, _, _ := unstructured.NestedStringMap(result.Object, "data")
+	return where(slices.Sorted(maps.Keys(after)), func(key string) bool { return before[key] != "" && before[key] != after[key] })
+}
