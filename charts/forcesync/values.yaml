@@ -9,7 +9,7 @@ image:
 imagePullSecrets: []
 
 # Each tenant gets a ServiceAccount for its ForceSyncs to act as. The namespace must exist, and must
-# not be the release's. Optional keys:
+# not be the release's. With the role admin or edit, it may also delete ControllerRevisions. Optional keys:
 #   serviceAccountName: forcesync
 #   clusterWide: false      bind clusterRole in the whole cluster, not only in the namespace
 #   clusterReader: false    let the checks before a delete read cluster-scoped kinds
