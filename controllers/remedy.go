@@ -19,13 +19,21 @@ func remedy(fs *v1alpha1.ForceSync, report *rollout.Report, reason string, isRea
 	if reason == v1alpha1.ReasonRetrying {
 		text = " Trying again."
 	}
-	held := slices.DeleteFunc(slices.Clone(report.Objects), func(object rollout.Object) bool {
-		return object.ApprovalID == "" || object.Reason == v1alpha1.ReasonDryRun
-	})
-	named := slices.ContainsFunc(held, func(object rollout.Object) bool { return object.Reason == reason })
+	var offered []v1alpha1.ObjectStatus
+	for _, object := range report.Objects {
+		if object.ApprovalID != "" && object.Reason != v1alpha1.ReasonDryRun {
+			offered = append(offered, object.ObjectStatus)
+		}
+	}
+	held, hurries := policy.ApprovedTogether(offered)
+	named := slices.ContainsFunc(held, func(object v1alpha1.ObjectStatus) bool { return object.Reason == reason })
 	switch {
 	case len(held) == 0 || !named && !isReady:
 		return text
+	case hurries && len(held) > 1:
+		text += fmt.Sprintf(" %d prunes wait. To approve them now, without waiting: ", len(held))
+	case hurries:
+		text += " The prune of " + held[0].String() + " waits. To approve it now, without waiting: "
 	case len(held) > 1:
 		text += fmt.Sprintf(" To approve all %d that wait: ", len(held))
 	case named:
@@ -37,7 +45,7 @@ func remedy(fs *v1alpha1.ForceSync, report *rollout.Report, reason string, isRea
 }
 
 // approveCommand covers every held object, and keeps the approvals that a held stage may not have used yet.
-func approveCommand(fs *v1alpha1.ForceSync, held []rollout.Object) string {
+func approveCommand(fs *v1alpha1.ForceSync, held []v1alpha1.ObjectStatus) string {
 	ids := policy.ApprovalIDs(fs.Annotations[v1alpha1.AnnotationApprove])
 	for _, object := range held {
 		ids = append(ids, object.ApprovalID)

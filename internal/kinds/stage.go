@@ -59,8 +59,21 @@ func GoesFirst(kind schema.GroupKind) bool {
 // RemovalStage is Stage for deletes, which go from the highest down. Custom resources go before the
 // workloads that may be their operator.
 func RemovalStage(kind schema.GroupKind) int {
-	if Stage(kind) == defaultStage && isCustomGroup(kind.Group) {
+	if MayNeedOperator(kind) {
 		return 2*defaultStage + 1
 	}
 	return 2 * Stage(kind)
 }
+
+// MayNeedOperator reports whether a kind is one of the custom resources that go before the workloads.
+func MayNeedOperator(kind schema.GroupKind) bool {
+	return Stage(kind) == defaultStage && isCustomGroup(kind.Group)
+}
+
+// MayBeOperator reports whether a kind keeps Pods running.
+func MayBeOperator(kind schema.GroupKind) bool {
+	return For(kind).PodSpec != nil && !For(kind).RunsOnce && kind.Kind != "CronJob"
+}
+
+// IsPrerequisite reports whether a kind is created before the workloads of its wave.
+func IsPrerequisite(kind schema.GroupKind) bool { return Stage(kind) < defaultStage }

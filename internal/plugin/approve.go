@@ -109,7 +109,8 @@ func (p *plugin) choose(sync *v1alpha1.ForceSync, arguments []string) ([]v1alpha
 		return nil, fmt.Errorf("nothing in ForceSync %s is waiting for an approval", sync.Name)
 	}
 	if len(arguments) == 0 {
-		return waiting, nil
+		together, _ := policy.ApprovedTogether(waiting)
+		return together, nil
 	}
 	var chosen []v1alpha1.ObjectStatus
 	for _, argument := range arguments {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
 var approvalPattern = regexp.MustCompile(`^[0-9a-f]{12}$`)
@@ -27,3 +29,15 @@ func ApprovalID(uid types.UID, purpose string) string {
 
 // Approved reports whether somebody has given the approval.
 func (r Rules) Approved(id string) bool { return slices.Contains(r.Approvals, id) }
+
+// ApprovedTogether returns those of the records with an approval ID that a plain "approve" stands for.
+// A prune that only waits ends by itself, so it is among them only if all are such: then hurries is true.
+func ApprovedTogether(records []v1alpha1.ObjectStatus) (together []v1alpha1.ObjectStatus, hurries bool) {
+	held := slices.DeleteFunc(slices.Clone(records), func(record v1alpha1.ObjectStatus) bool {
+		return record.Reason == v1alpha1.ReasonPending || record.Reason == v1alpha1.ReasonPruning
+	})
+	if len(held) == 0 {
+		return records, true
+	}
+	return held, false
+}

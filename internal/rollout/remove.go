@@ -12,24 +12,41 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
+const afterDependents = "it is deleted after the objects that may depend on it."
+
 // prune deals with the objects that have left the set.
 func (p *pass) prune(ctx context.Context) {
 	departed := p.prunable()
 	if awaited, mayHurry := p.awaitedMember(); p.options.Prune && awaited != "" {
-		departed = where(departed, func(it *item) bool {
-			hold := policy.Wait(it.record.UID, policy.Rules{Approvals: p.options.Approvals})
-			switch {
-			case hold != nil && mayHurry && it.record.UID != "" && !it.record.Removal.Keep:
-				// New Pods may need the volume or the port of the old ones.
-				p.mark(it, v1alpha1.ReasonPending, "it is pruned once "+awaited+". An approval lets it go now.")
-				it.record.Action, it.record.ApprovalID = v1alpha1.ActionDelete, hold.ApprovalID
-			case hold != nil:
-				p.mark(it, v1alpha1.ReasonPending, "it is pruned once "+awaited+".")
-			}
-			return hold == nil
-		})
+		departed = p.hurried(departed, awaited, mayHurry)
 	}
 	p.remove(ctx, departed, p.options.Prune)
+}
+
+// hurried returns the prunes that a person has let go now, and marks the others as waiting.
+// New Pods may need the volume or the port of the old ones.
+func (p *pass) hurried(departed []*item, awaited string, mayHurry bool) []*item {
+	var resourceWaits bool
+	approved := where(departed, func(it *item) bool {
+		switch hold := policy.Wait(it.record.UID, policy.Rules{Approvals: p.options.Approvals}); {
+		case !mayHurry || it.record.UID == "" || it.record.Removal.Keep:
+			p.mark(it, v1alpha1.ReasonPending, "it is pruned once "+awaited+".")
+		case hold != nil:
+			p.mark(it, v1alpha1.ReasonPending, "it is pruned once "+awaited+". An approval lets it go now.")
+			it.record.Action, it.record.ApprovalID = v1alpha1.ActionDelete, hold.ApprovalID
+			resourceWaits = resourceWaits || kinds.MayNeedOperator(it.key.kind)
+		default:
+			return true
+		}
+		return false
+	})
+	return where(approved, func(it *item) bool {
+		waits := resourceWaits && kinds.MayBeOperator(it.key.kind)
+		if waits {
+			p.mark(it, v1alpha1.ReasonPending, afterDependents)
+		}
+		return !waits
+	})
 }
 
 // awaitedMember says what in the set a prune waits for, and whether only health stands in its way.
@@ -77,17 +94,28 @@ func inReverse(items []*item) [][]*item {
 // remove deletes or releases items. Deletes go in reverse order, each stage gone before the next.
 func (p *pass) remove(ctx context.Context, items []*item, deletes bool) {
 	waiting := slices.ContainsFunc(p.items, func(it *item) bool { return it.record.InFlight() })
+	var inUse bool
+	var left survivors
 	for _, stage := range inReverse(items) {
-		if waiting && deletes {
+		// What waits only for Pods keeps no workload, because that may be the one that runs them.
+		if deletes && (waiting || inUse && kinds.IsPrerequisite(stage[0].key.kind)) {
 			for _, it := range stage {
-				p.mark(it, v1alpha1.ReasonPending, "it is deleted after the objects that may depend on it.")
+				p.mark(it, v1alpha1.ReasonPending, afterDependents)
 			}
 			continue
 		}
 		e := p.examiner(stage)
-		p.depart(ctx, decide(stage, func(d *decision) (verdict, error) { return e.departure(ctx, d, deletes, p.leaving) }))
-		waiting = slices.ContainsFunc(stage, func(it *item) bool { return !it.dropped })
+		decisions := decide(stage, func(d *decision) (verdict, error) { return e.departure(ctx, d, deletes, p.leaving) })
+		if p.leaving {
+			decisions = left.spare(decisions)
+		}
+		p.depart(ctx, decisions)
+		for _, d := range where(decisions, func(d *decision) bool { return !d.dropped }) {
+			awaitsPods := d.hold != nil && d.hold.Cause == policy.Awaiting
+			waiting, inUse = waiting || !awaitsPods, inUse || awaitsPods
+		}
 	}
+	p.releaseSurvivors(ctx, left, waiting)
 }
 
 // endingPatches returns the patches among items that can end now, the last first.
