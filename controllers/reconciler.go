@@ -39,6 +39,7 @@ type reconciler struct {
 
 	masterKey atomic.Pointer[[]byte]
 	rooms     rollout.Rooms
+	startup   startup
 
 	trackers sync.Map // types.NamespacedName → *tracker
 }
@@ -67,6 +68,10 @@ type tracker struct {
 
 // Reconcile runs one pass over a ForceSync, and records it.
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	if r.startup.mustWait(ctx, r.cache, request.NamespacedName) {
+		return ctrl.Result{RequeueAfter: headStartPoll}, nil
+	}
+	defer r.startup.passed(request.NamespacedName)
 	fs, err := r.read(ctx, request)
 	if fs == nil {
 		if err == nil {
