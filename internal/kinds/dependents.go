@@ -68,18 +68,15 @@ func (c *Change) findDependents(ctx context.Context) error {
 	return nil
 }
 
-// losesAll reports whether every one of owners goes, by itself or as a part of the old workload.
+// losesAll reports whether every one of owners goes, by itself or with an owner of its own.
+// An owner that the tenant may not read is taken to stay.
 func (c *Change) losesAll(ctx context.Context, namespace string, owners []metav1.OwnerReference) (bool, error) {
 	for _, owner := range owners {
-		goes := c.deletes(owner)
-		if !goes && Of(c.Old).PodSpec != nil && slices.Contains([]string{"Pod", "ReplicaSet", "Job"}, owner.Kind) {
-			var err error
-			if goes, err = c.isCollected(ctx, namespace, []metav1.OwnerReference{owner}, map[types.UID]bool{}); err != nil && !apierrors.IsForbidden(err) {
-				return false, err
-			}
-		}
-		if !goes {
+		goes, err := c.isCollected(ctx, namespace, []metav1.OwnerReference{owner}, map[types.UID]bool{})
+		if apierrors.IsForbidden(err) {
 			return false, nil
+		} else if !goes {
+			return false, err
 		}
 	}
 	return true, nil

@@ -45,7 +45,7 @@ func (a *advance) takeEdit(ctx context.Context, atAnyCost bool) (taken bool, err
 // rehearseEdit returns nil for an edit that has to wait until the object is back.
 func (a *advance) rehearseEdit(ctx context.Context, atAnyCost bool) (*Entry, error) {
 	edit, err := entryFor(ctx, &kinds.Lookups{Client: a.client}, a.in.Target, a.entry.Old)
-	if err != nil || !atAnyCost && a.costsMore(edit.New) {
+	if err != nil || !atAnyCost && a.costsMore(edit.New) || a.in.Target.FromChart && a.replacesMoreValues(edit.New) {
 		// A manifest that cannot even be built on is one that is not accepted.
 		return nil, ifOutage(err)
 	}

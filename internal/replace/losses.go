@@ -34,7 +34,7 @@ func LossesOf(target *Target, live *unstructured.Unstructured, last Record, plan
 		}
 		add(policy.Dependents, recreate.Dependents...)
 	}
-	if target.FromChart && live != nil && last.Edit != policy.Unchanged {
+	if target.FromChart && live != nil && plan.Result != nil && last.Edit != policy.Unchanged {
 		add(policy.GeneratedValues, replacedValues(live, plan.Result)...)
 	}
 	return losses
@@ -60,4 +60,10 @@ func replacedValues(live, result *unstructured.Unstructured) []string {
 	before, _, _ := unstructured.NestedStringMap(live.Object, "data")
 	after, _, _ := unstructured.NestedStringMap(result.Object, "data")
 	return where(slices.Sorted(maps.Keys(after)), func(key string) bool { return before[key] != "" && before[key] != after[key] })
+}
+
+// replacesMoreValues reports whether an edit replaces a Secret's value that the rehearsed object keeps.
+func (r *Replacement) replacesMoreValues(edited *unstructured.Unstructured) bool {
+	judged := replacedValues(r.entry.Old, r.entry.New)
+	return slices.ContainsFunc(replacedValues(r.entry.Old, edited), func(key string) bool { return !slices.Contains(judged, key) })
 }
