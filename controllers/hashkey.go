@@ -27,9 +27,13 @@ func (r *reconciler) keyFor(ctx context.Context, owner string) (*hashkey.Key, er
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: HashKeySecret}}
 	err := r.api.Get(ctx, client.ObjectKeyFromObject(secret), secret)
 	if apierrors.IsNotFound(err) {
-		// If another worker or operator is first, this fails, and the next pass reads theirs.
 		secret.Immutable, secret.Data = new(true), map[string][]byte{hashKeyEntry: []byte(rand.Text() + rand.Text())}
 		err = r.api.Create(ctx, secret)
+	}
+	if apierrors.IsAlreadyExists(err) {
+		// Another worker was first.
+		secret.Data = nil
+		err = r.api.Get(ctx, client.ObjectKeyFromObject(secret), secret)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("get the hash key: %w", err)

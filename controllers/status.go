@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,7 +34,8 @@ func (s *store) statusFor(report *rollout.Report) v1alpha1.ForceSyncStatus {
 	if digest, loaded := s.tracker.sources.Digest(); loaded && (s.key != nil || !source.HasSecretSource(fs)) {
 		status.SourceRevision = digest
 	}
-	if source.HasSecretSource(fs) {
+	holdsSecret := slices.ContainsFunc(state.Records, func(record v1alpha1.ObjectStatus) bool { return record.Kind == "Secret" && record.Patch == nil })
+	if source.HasSecretSource(fs) || holdsSecret && len(fs.Spec.ManifestsFrom) > 0 {
 		status.SourceRevision = s.key.Hash(status.SourceRevision)
 	}
 	if report.Problem != nil || fs.Spec.Suspend || fs.DeletionTimestamp != nil {
@@ -42,7 +44,9 @@ func (s *store) statusFor(report *rollout.Report) v1alpha1.ForceSyncStatus {
 	}
 	for _, condition := range conditionsFor(syncVerdict(fs, report), report) {
 		condition.ObservedGeneration, condition.LastTransitionTime = fs.Generation, metav1.NewTime(s.Clock.Now()).Rfc3339Copy()
-		condition.Message += remedy(fs, report, condition.Reason, condition.Type == v1alpha1.ConditionReady)
+		if text := remedy(fs, report, condition.Reason, condition.Type == v1alpha1.ConditionReady); text != "" {
+			condition.Message = strings.TrimSuffix(condition.Message, ".") + "." + text
+		}
 		if before := meta.FindStatusCondition(fs.Status.Conditions, condition.Type); before != nil {
 			status.Conditions = append(status.Conditions, *before)
 		}

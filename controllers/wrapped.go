@@ -31,6 +31,11 @@ func (s *store) discardSources(ctx context.Context, tenantClient *tenant.Client,
 		if !deleting && source.Lists(fs, wrapped) {
 			return false
 		}
+		if wrapped.Kind == "Secret" && s.key == nil {
+			// Its content cannot be compared until the key can be read.
+			report.RetryAfter(discardRetryDelay)
+			return overdue
+		}
 		err := s.discard(ctx, tenantClient, wrapped, report)
 		if err != nil {
 			report.RetryAfter(discardRetryDelay)

@@ -15,7 +15,7 @@ type ForceSyncStatus struct {
 	// +optional
 	LastHandledRequestedAt string `json:"lastHandledRequestedAt,omitempty"`
 
-	// The SHA-256 of the content of all sources, as last read. It is keyed if one of them is a Secret.
+	// The SHA-256 of the content of all sources, as last read. It is keyed if one of them is a Secret, or the set has one.
 	// +optional
 	SourceRevision string `json:"sourceRevision,omitempty"`
 

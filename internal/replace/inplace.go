@@ -95,7 +95,7 @@ func (e *edit) witnessWithoutSearch(rejection error) (*Witness, error) {
 	if len(drifted) > 0 {
 		changes = drifted
 	}
-	witness := witnessOf(changes, refusal.Cause(rejection, redact.For(e.live, desired)))
+	witness := witnessOf(changes, refusal.Cause(rejection, redact.New(e.target.Confidential, e.live, desired)))
 	witness.Drifted = len(drifted) > 0
 	return witness, nil
 }

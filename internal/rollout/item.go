@@ -75,6 +75,10 @@ func (it *item) keyHashes(key *hashkey.Key) {
 	if key == nil && hashkey.IsKeyed(record.Revision) && !hashkey.IsKeyed(record.Fingerprint) {
 		record.Fingerprint = ""
 	}
+	if it.member != nil && it.member.target.Confidential {
+		// These are hashes of single fields, from before the manifest moved into a Secret.
+		record.Admitted = ""
+	}
 	record.Revision, record.Fingerprint, record.RecreateOn = key.Revision(record.Revision), key.Hash(record.Fingerprint), key.Hash(record.RecreateOn)
 	if record.Attempt != nil {
 		record.Attempt.Revision = key.Revision(record.Attempt.Revision)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/ownership"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
@@ -87,6 +88,9 @@ func (p *pass) settleRun(it *item, run *replace.Run) {
 		p.retryIn(lastEventDelay)
 	}
 	before := *record
+	if before.Revision != "" && !manifest.Comparable(before.Revision, it.member.target.Revision) {
+		p.note(it, v1alpha1.EventCaution, record.UID, "the key of its last revision is lost, so it is taken as run. Change its spec to run it again.")
+	}
 	record.Revision, record.RecreateOn, record.Result = it.member.target.Revision, it.member.target.RecreateOnHash, run.Result
 	p.markSynced(it, health, "")
 	if knewCause && before.Reason == record.Reason {

@@ -767,7 +767,7 @@ spec:
                 type: string
               sourceRevision:
                 description: The SHA-256 of the content of all sources, as last read.
-                  It is keyed if one of them is a Secret.
+                  It is keyed if one of them is a Secret, or the set has one.
                 type: string
               synced:
                 description: How many objects match their manifests, out of how many,
