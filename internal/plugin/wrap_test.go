@@ -79,7 +79,9 @@ func TestWrapKeepsSecretsOutOfTheForceSync(t *testing.T) {
 		g.Expect(sources).To(HaveLen(1))
 		g.Expect(sources[0].GetNamespace()).To(Equal("shop"))
 		stored := storedBytes(t, sources[0], "manifests.json")
-		g.Expect(stored).To(MatchJSON(`{"apiVersion":"v1","kind":"Secret","metadata":{"name":"password"},"data":{"a":"aHVudGVyMg=="}}`))
+		salt, secret, _ := strings.Cut(string(stored), "\n")
+		g.Expect(salt).To(ContainSubstring("forcesync.dev/salt"))
+		g.Expect(secret).To(MatchJSON(`{"apiVersion":"v1","kind":"Secret","metadata":{"name":"password"},"data":{"a":"aHVudGVyMg=="}}`))
 		g.Expect(sync.Spec.ManifestsFrom).To(ConsistOf(
 			v1alpha1.Source{Kind: "Secret", Name: sources[0].GetName(), Key: "manifests.json", Digest: manifest.Digest(stored)}))
 	}

@@ -171,8 +171,12 @@ func TestPruneWaitsUntilTheRestIsSyncedAndNothingHasFailed(t *testing.T) {
 	h.expectDeleted()
 
 	fs.setManifests(plainConfigMap("settings-2", "1"), webDeployment("1"))
-	h.waitGone("ConfigMap", "settings-1")
 	fs.waitReason(v1alpha1.ReasonWaitingForHealth)
+	h.expectDeleted()
+
+	h.runPods("")
+	h.waitGone("ConfigMap", "settings-1")
+	fs.waitReady()
 	h.expectDeleted(settings, job)
 }
 

@@ -15,7 +15,7 @@ func TestEmptyForceSyncGetsTheDefaults(t *testing.T) {
 	h.apply("user", `{apiVersion: forcesync.dev/v1alpha1, kind: ForceSync, metadata: {name: app}}`)
 	fs := h.existingSync("app")
 	h.Expect(toYAML(fs.get().Spec)).To(MatchYAML(h.expand(`
-		force: {policy: IfImmutable, approval: Automatic, propagation: Auto, blockedAfterSeconds: 300, volumeClaims: Keep}
+		force: {policy: IfImmutable, approval: Automatic, propagation: Auto, blockedAfterSeconds: 300, volumeClaims: Expand}
 		strategy: Apply
 		conflicts: Take
 		fieldManager: forcesync

@@ -11,6 +11,7 @@ import (
 
 const (
 	expandClaims = "force: {volumeClaims: Expand}"
+	keepClaims   = "force: {volumeClaims: Keep}"
 	deleteClaims = "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}}"
 )
 
@@ -87,7 +88,7 @@ func TestClaimsAreExpandedAfterACrash(t *testing.T) {
 func TestKeptClaimsAreReportedAndCanBeExpandedLater(t *testing.T) {
 	h := newHarness(t)
 	h.provideStorage(true, databaseClaims...)
-	fs := h.sync("", databaseSet("1Gi"))
+	fs := h.sync(keepClaims, databaseSet("1Gi"))
 	database := h.waitDatabase()
 
 	fs.setManifests(databaseSet("2Gi"))
@@ -112,7 +113,7 @@ func TestClaimsThatCannotGrowAreNamedWithTheCause(t *testing.T) {
 
 	fs.setManifests(databaseSet("2Gi"))
 
-	fs.waitReady()
+	fs.waitReason(v1alpha1.ReasonClaimsNotExpanded)
 	h.Expect(fs.waitObjectReason("StatefulSet", "db", v1alpha1.ReasonClaimsNotExpanded).Message).
 		To(containAll("data-db-0", "resize", "data-db-1", "not bound"))
 	h.expectNone(isTargetWrite)
@@ -142,7 +143,7 @@ func TestExpandGrowsOnlyTheSetsOwnSmallerClaims(t *testing.T) {
 func TestDryRunExpandsNoClaim(t *testing.T) {
 	h := newHarness(t)
 	h.provideStorage(true, databaseClaims...)
-	fs := h.sync("", databaseSet("1Gi"))
+	fs := h.sync(keepClaims, databaseSet("1Gi"))
 	h.waitDatabase()
 	fs.recreateWith("StatefulSet", "db", databaseSet("2Gi"))
 
