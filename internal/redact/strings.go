@@ -5,6 +5,9 @@ import "slices"
 // identifying are the fields that say which object or list item is meant.
 var identifying = []string{"apiVersion", "kind", "name", "namespace"}
 
+// valueMaps are the fields under which name is a key like any other.
+var valueMaps = []string{"data", "stringData", "annotations"}
+
 // findStrings returns every string that a user can have written, but for names and kinds.
 func findStrings(object map[string]any) []sensitive {
 	var f finder
@@ -35,8 +38,7 @@ func (f *finder) addStrings(path string, node any, replace func(mask string)) {
 		}
 	case map[string]any:
 		for key, value := range node {
-			// In a map of values, name is a key like any other.
-			if _, isText := value.(string); !isText || !slices.Contains(identifying, key) || path == "/data" {
+			if _, isText := value.(string); !isText || !slices.Contains(identifying, key) || slices.Contains(valueMaps, path[1:]) {
 				f.addStrings(path+"/"+key, value, func(mask string) { node[key] = mask })
 			}
 		}
@@ -47,21 +49,21 @@ func (f *finder) addStrings(path string, node any, replace func(mask string)) {
 // those would take the field out of a message, and would show by the gap what was hidden.
 func withoutKnownWords(object map[string]any, found []sensitive) []sensitive {
 	words := map[string]bool{}
-	var collect func(node any)
-	collect = func(node any) {
+	var collect func(node any, hasNames bool)
+	collect = func(node any, hasNames bool) {
 		items, _ := node.([]any)
 		for _, item := range items {
-			collect(item)
+			collect(item, hasNames)
 		}
 		fields, _ := node.(map[string]any)
 		for key, value := range fields {
-			if name, isText := value.(string); isText && slices.Contains(identifying, key) {
+			if name, isText := value.(string); isText && hasNames && slices.Contains(identifying, key) {
 				words[name] = true
 			}
 			words[key] = true
-			collect(value)
+			collect(value, hasNames && !slices.Contains(valueMaps, key))
 		}
 	}
-	collect(object)
+	collect(object, true)
 	return slices.DeleteFunc(found, func(one sensitive) bool { return words[one.value.(string)] })
 }
