@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -31,11 +32,6 @@ func (s *store) discardSources(ctx context.Context, tenantClient *tenant.Client,
 		if !deleting && source.Lists(fs, wrapped) {
 			return false
 		}
-		if wrapped.Kind == "Secret" && s.key == nil {
-			// Its content cannot be compared until the key can be read.
-			report.RetryAfter(discardRetryDelay)
-			return overdue
-		}
 		err := s.discard(ctx, tenantClient, wrapped, report)
 		if err != nil {
 			report.RetryAfter(discardRetryDelay)
@@ -45,6 +41,9 @@ func (s *store) discardSources(ctx context.Context, tenantClient *tenant.Client,
 }
 
 func (s *store) discard(ctx context.Context, tenantClient *tenant.Client, wrapped v1alpha1.WrappedSource, report *rollout.Report) error {
+	if wrapped.Kind == "Secret" && s.key == nil {
+		return errors.New("its content cannot be compared without the hash key")
+	}
 	var neighbours v1alpha1.ForceSyncList
 	if err := s.cache.List(ctx, &neighbours, client.InNamespace(s.fs.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return err

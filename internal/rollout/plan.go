@@ -96,8 +96,13 @@ func (d *decision) describePrune() string {
 	return "would be deleted." + d.findings.Describe()
 }
 
+// lacksKey reports whether the operator keys the item's hashes, and this plan cannot.
+func (p *pass) lacksKey(it *item) bool {
+	return it.member != nil && it.member.keyed && p.set.Key == nil && p.set.Owner != ""
+}
+
 func (p *pass) markPlanned(d *decision, action v1alpha1.Action, message string) {
-	keyless := d.member != nil && d.member.keyed && p.set.Key == nil && p.set.Owner != ""
+	keyless := p.lacksKey(d.item)
 	needsID := d.hold != nil && d.hold.ApprovalID != "" && d.verdict != release
 	if keyless && needsID {
 		message += " Its approval ID is keyed: to get it, apply the ForceSync with dryRun: true."
