@@ -78,7 +78,7 @@ func TestPlanOfAForceSyncTakesSourcesFromTheInputOrTheCluster(t *testing.T) {
 	second := u.wrap(password("two"), "--prune")
 	u.Expect(u.plan(plugin.ExitRecreates, second, "")).To(ConsistOf(does("Update", "password"), does("Delete", "settings")))
 	_, withoutSource, _ := strings.Cut(second, "\n---\n")
-	u.Expect(u.run(plugin.ExitError, withoutSource, "plan -f -").stderr).To(ContainSubstring("has the digest"))
+	u.Expect(u.run(plugin.ExitError, withoutSource, "plan -f -").stderr).To(ContainSubstring("has another digest"))
 }
 
 func TestApprovalIDOfAPlanIsTheOperators(t *testing.T) {
