@@ -53,15 +53,15 @@ func TestRemedySaysHowToApproveWhereThatHelps(t *testing.T) {
 }
 
 func TestApproveCommandKeepsEarlierIDsAndNothingElse(t *testing.T) {
-	var held []rollout.Object
+	var held []v1alpha1.ObjectStatus
 	var ids []string
 	for n := range 13 {
-		held, ids = append(held, heldObject(n, v1alpha1.ReasonAwaitingApproval)), append(ids, idOf(n))
+		held, ids = append(held, heldObject(n, v1alpha1.ReasonAwaitingApproval).ObjectStatus), append(ids, idOf(n))
 	}
 	const plugin = "kubectl forcesync approve app -n shop"
 	for name, c := range map[string]struct {
 		annotation string
-		held       []rollout.Object
+		held       []v1alpha1.ObjectStatus
 		want       string
 	}{
 		"earlier IDs":            {ids[0] + ", " + ids[1], held[2:3], annotate + strings.Join(ids[:3], ",")},
