@@ -4,8 +4,6 @@ kind: ForceSync
 metadata:
   name: store
 spec:
-  force:
-    volumeClaims: Expand
   manifests:
   - apiVersion: apps/v1
     kind: StatefulSet

@@ -127,7 +127,7 @@ func TestAllow(t *testing.T) {
 		"an approval of another UID":             {[]fact{ownManual, approved, newcomer}, Manual},
 
 		"a prune":                             {[]fact{prune}, permitted},
-		"a prune and the rules of a recreate": {[]fact{prune, never, specManual, windowClosed, createFailing}, permitted},
+		"a prune and the rules of a recreate": {[]fact{prune, never, windowClosed, createFailing}, permitted},
 		"a protected prune":                   {[]fact{prune, protected}, Protected},
 		"an approved prune":                   {[]fact{prune, protected, approved}, permitted},
 		"a prune that its manifest approved":  {[]fact{prune, protected, func(q *question) { q.Record.Removal.Approved = true }}, permitted},

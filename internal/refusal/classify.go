@@ -22,13 +22,13 @@ func Structural(err error) bool {
 			return false
 		}
 	}
-	return len(causes) > 0 && statusOf(err).Code == http.StatusUnprocessableEntity && !ByWebhook(err)
+	return len(causes) > 0 && statusOf(err).Code == http.StatusUnprocessableEntity && !ByWebhook(err) && !allocatorNotReady(err)
 }
 
 // Denial reports whether authorization or admission said no.
 func Denial(err error) bool {
 	code := statusOf(err).Code
-	return ByWebhook(err) && !Transient(err) || code == http.StatusForbidden || code == http.StatusUnprocessableEntity && !Structural(err)
+	return code == http.StatusForbidden || !Transient(err) && (ByWebhook(err) || code == http.StatusUnprocessableEntity && !Structural(err))
 }
 
 // Transient reports whether the same request may pass if it is simply sent again.
@@ -38,7 +38,7 @@ func Transient(err error) bool {
 	}
 	code := statusOf(err).Code
 	switch {
-	case code == http.StatusTooManyRequests:
+	case code == http.StatusTooManyRequests, allocatorNotReady(err):
 		return true
 	case code >= http.StatusInternalServerError:
 		return !BreaksSchema(err) && !namesNoRole(err) && !TooLarge(err)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/redact"
@@ -132,4 +133,11 @@ func TestSameRuleNeedsOneNamedRuleBehindBothDenials(t *testing.T) {
 	} {
 		NewWithT(t).Expect(SameRule(test.update, test.create)).To(Equal(test.want), name)
 	}
+}
+
+func TestAllocatorThatIsNotReadySaysNothingAboutTheManifest(t *testing.T) {
+	err := apierrors.NewInvalid(schema.GroupKind{Kind: "Service"}, "app", field.ErrorList{
+		field.Invalid(field.NewPath("spec", "clusterIPs"), []string{"10.1.0.9"}, "failed to allocate IP 10.1.0.9: allocator not ready"),
+	})
+	NewWithT(t).Expect([]bool{Transient(err), Structural(err), Denial(err)}).To(Equal([]bool{true, false, false}))
 }

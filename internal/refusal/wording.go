@@ -109,6 +109,11 @@ func OutsideAddressRange(err error) bool {
 	return apierrors.IsInvalid(err) && strings.Contains(statusOf(err).Message, "is not in the valid range. The range of valid IPs is")
 }
 
+// For a moment after a ServiceCIDR is made, the server calls its addresses invalid.
+func allocatorNotReady(err error) bool {
+	return apierrors.IsInvalid(err) && !ByWebhook(err) && strings.HasSuffix(statusOf(err).Message, ": allocator not ready")
+}
+
 // PodSecurityWarning returns the warning that a template's Pods would violate Pod Security, if there is one.
 func PodSecurityWarning(warnings []string) string {
 	for _, warning := range warnings {

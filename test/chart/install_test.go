@@ -125,6 +125,7 @@ func TestUpgradeGrantsAndWithdrawsOptionalRights(t *testing.T) {
 			c.Eventually(right).Should(BeFalse(), name)
 		}
 		c.Eventually(tenantWrites).Should(BeTrue())
+		c.Eventually(may("forcesync", "delete", "default", "apps", "controllerrevisions")).Should(BeTrue())
 		c.Expect(may("forcesync", "create", "kube-public", "batch", "jobs")()).To(BeFalse())
 	})
 }
