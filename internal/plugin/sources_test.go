@@ -78,3 +78,10 @@ func TestWrapMarksTheSecretsOfAChart(t *testing.T) {
 		})
 	}
 }
+
+func TestWrapHidesAMistypedSecretToo(t *testing.T) {
+	for _, head := range []string{"apiVersion: v1, kind: secret", "apiVersion: core/v1, kind: Secret"} {
+		found := objectsIn(t, "{"+head+", metadata: {name: db}, stringData: {password: hunter2}}")
+		NewWithT(t).Expect(found["Secret"]).To(HaveLen(1), head)
+	}
+}

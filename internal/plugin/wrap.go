@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -111,7 +112,8 @@ func wrap(sync *v1alpha1.ForceSync, objects []manifest.Object, options secretOpt
 
 func encodeObjects(objects []manifest.Object, overwriteSecrets bool) (secrets, others []encoded, err error) {
 	for _, object := range objects {
-		isSecret := object.GetAPIVersion() == "v1" && object.GetKind() == "Secret"
+		// A Secret with a mistyped kind or version is refused later, but must not be shown meanwhile.
+		isSecret := strings.EqualFold(strings.TrimSpace(object.GetKind()), "Secret")
 		fromChart := object.Options.FromChart || object.Rendered || object.GetLabels()["app.kubernetes.io/managed-by"] == "Helm"
 		object.Options.FromChart = isSecret && fromChart && !overwriteSecrets
 		text, err := object.Annotated().MarshalJSON()
