@@ -9,7 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/redact"
@@ -51,7 +54,7 @@ func growClaims(ctx context.Context, growth *ClaimGrowth) error {
 	}
 	var small []string
 	for _, claim := range claims {
-		size := templateSize(set, claim.Name)
+		size := templateSize(set, &claim)
 		if claim.DeletionTimestamp != nil || claim.Spec.Resources.Requests.Storage().Cmp(size) >= 0 {
 			continue
 		}
@@ -97,11 +100,16 @@ func describeSmall(claims []string, expand bool) string {
 	return "the claims " + refusal.ShortList(claims) + " kept their size. Set spec.force.volumeClaims: Expand to grow them."
 }
 
-// templateSize returns what the claim's template asks for, or zero if the claim is not the set's.
-func templateSize(set *appsv1.StatefulSet, claim string) resource.Quantity {
+// templateSize returns what the claim's template asks for, or zero if the claim is not the set's. Beyond the set's
+// replicas the name is not enough: data-db-20240101 is somebody's copy unless the controller has labelled it.
+func templateSize(set *appsv1.StatefulSet, claim *corev1.PersistentVolumeClaim) resource.Quantity {
+	first := int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	selected := ptr.Deref(set.Spec.Selector, metav1.LabelSelector{}).MatchLabels
+	isLabelled := len(selected) > 0 && labels.SelectorFromSet(selected).Matches(labels.Set(claim.Labels))
 	for _, template := range set.Spec.VolumeClaimTemplates {
-		ordinal, matches := strings.CutPrefix(claim, template.Name+"-"+set.Name+"-")
-		if _, err := strconv.ParseUint(ordinal, 10, 32); matches && err == nil {
+		suffix, matches := strings.CutPrefix(claim.Name, template.Name+"-"+set.Name+"-")
+		ordinal, err := strconv.Atoi(suffix)
+		if matches && err == nil && (isLabelled || ordinal >= first && ordinal < first+int(ptr.Deref(set.Spec.Replicas, 1))) {
 			return *template.Spec.Resources.Requests.Storage()
 		}
 	}

@@ -89,9 +89,10 @@ func (o Object) Annotated() *unstructured.Unstructured {
 	return annotated
 }
 
+// oneOf, like the other parsers, does not quote the value, which may come from a Secret source.
 func oneOf[T ~string](value string, allowed ...T) (T, error) {
 	if !slices.Contains(allowed, T(value)) {
-		return "", fmt.Errorf("is %.64q. Write one of %q", value, allowed)
+		return "", fmt.Errorf("has an unknown value. Write one of %q", allowed)
 	}
 	return T(value), nil
 }
@@ -99,7 +100,7 @@ func oneOf[T ~string](value string, allowed ...T) (T, error) {
 func parseWave(value string) (int32, error) {
 	wave, err := strconv.ParseInt(value, 10, 32)
 	if err != nil {
-		return 0, fmt.Errorf(`is %.64q. Write an integer in quotes, such as "1"`, value)
+		return 0, errors.New(`is not a wave. Write an integer in quotes, such as "1"`)
 	}
 	return int32(wave), nil
 }
@@ -109,7 +110,7 @@ func parsePointers(list string) ([]Pointer, error) {
 	for text := range strings.SplitSeq(list, ",") {
 		pointer, err := ParsePointer(strings.TrimSpace(text))
 		if err != nil {
-			return nil, fmt.Errorf("holds %.64q. Write JSON pointers such as /spec/type, with commas between them", text)
+			return nil, fmt.Errorf("has a bad entry at position %d. Write JSON pointers such as /spec/type, with commas between them", len(pointers)+1)
 		}
 		pointers = append(pointers, pointer)
 	}

@@ -42,7 +42,7 @@ func New(confidential bool, objects ...*unstructured.Unstructured) Redactor {
 			found = append(found, find(object.Object)...)
 		}
 		if object != nil && confidential {
-			found = append(found, withoutKnownWords(object.Object, findStrings(object.Object))...)
+			found = append(found, withoutKnownWords(object.Object, withParts(findStrings(object.Object)))...)
 		}
 	}
 	spell := func(withEnv bool) func() spellings {

@@ -1,9 +1,19 @@
 package redact
 
-import "slices"
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
 
 // identifying are the fields that say which object or list item is meant.
 var identifying = []string{"apiVersion", "kind", "name", "namespace"}
+
+// identifies is false for a name that has a value in it, as in PASSWORD=secret.
+func identifies(key string, value any) bool {
+	name, isText := value.(string)
+	return isText && slices.Contains(identifying, key) && !strings.ContainsAny(name, "= ")
+}
 
 // valueMaps are the fields under which name is a key like any other.
 var valueMaps = []string{"data", "stringData", "annotations"}
@@ -38,7 +48,7 @@ func (f *finder) addStrings(path string, node any, replace func(mask string)) {
 		}
 	case map[string]any:
 		for key, value := range node {
-			if _, isText := value.(string); !isText || !slices.Contains(identifying, key) || slices.Contains(valueMaps, path[1:]) {
+			if !identifies(key, value) || slices.Contains(valueMaps, path[1:]) {
 				f.addStrings(path+"/"+key, value, func(mask string) { node[key] = mask })
 			}
 		}
@@ -57,8 +67,8 @@ func withoutKnownWords(object map[string]any, found []sensitive) []sensitive {
 		}
 		fields, _ := node.(map[string]any)
 		for key, value := range fields {
-			if name, isText := value.(string); isText && hasNames && slices.Contains(identifying, key) {
-				words[name] = true
+			if hasNames && identifies(key, value) {
+				words[value.(string)] = true
 			}
 			words[key] = true
 			collect(value, hasNames && !slices.Contains(valueMaps, key))
@@ -67,3 +77,26 @@ func withoutKnownWords(object map[string]any, found []sensitive) []sensitive {
 	collect(object, true)
 	return slices.DeleteFunc(found, func(one sensitive) bool { return words[one.value.(string)] })
 }
+
+// withParts adds the forms in which a parser or a rule may quote a string: in another case, or only a part of it.
+// Plain words are left out, because the server's own sentence is made of those.
+func withParts(found []sensitive) []sensitive {
+	for _, one := range found {
+		text := one.value.(string)
+		if strings.Contains(text, "\n") {
+			continue
+		}
+		parts := strings.FieldsFunc(text, func(r rune) bool { return !isWordRune(r) })
+		for _, part := range append(parts, text) {
+			if len(part) < shortValue || part != text && !strings.ContainsFunc(part[1:], isUnusualInWord) {
+				continue
+			}
+			for _, form := range []string{part, strings.ToLower(part), strings.ToUpper(part)} {
+				found = append(found, sensitive{path: one.path, value: form})
+			}
+		}
+	}
+	return found
+}
+
+func isUnusualInWord(r rune) bool { return unicode.IsDigit(r) || unicode.IsUpper(r) }

@@ -25,6 +25,10 @@ func TestConfidentialObjectsHaveNoStringQuoted(t *testing.T) {
 		"data under the key name":             {"data: {name: hunter2}", errors.New("the webhook refuses hunter2 in data"), "in data"},
 		"names and kinds":                     {"metadata: {name: central}, spec: {a: hunter2, b: central}", errors.New("Broker central has hunter2"), "Broker central has"},
 		"value that is also a field":          {"spec: {password: hunter2, auth: password}", errors.New("spec.password is hunter2"), "spec.password is"},
+		"value inside a name":                 {"spec: {env: [{name: P=hunter2}]}", rejection("spec.env[0].name", `must not be P=hunter2`), "spec.env[0].name"},
+		"part of a value":                     {"spec: {schedule: 0 hunter2 * *}", rejection("spec.schedule", "failed to parse int from hunter2"), "failed to parse int"},
+		"value in another case":               {"spec: {login: HUNTER2}", rejection("spec.login", "hunter2 is taken"), "is taken"},
+		"plain word of a value":               {"spec: {note: hunter2 is immutable, b: c}", rejection("spec.b", "field is immutable"), "field is immutable"},
 		"number":                              {"spec: {replicas: -1}", rejection("spec.replicas", "Invalid value: -1: must be positive"), "Invalid value: -1"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,0 +1,26 @@
+package kinds
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+func TestOnlyTheSetsOwnClaimsHaveATemplate(t *testing.T) {
+	g := NewWithT(t)
+	set, err := decode[appsv1.StatefulSet](parsed(t, `metadata: {name: db}, spec: {replicas: 2, selector: {matchLabels: {app: db}},
+volumeClaimTemplates: [{metadata: {name: data}, spec: {resources: {requests: {storage: 2Gi}}}}]}`))
+	g.Expect(err).NotTo(HaveOccurred())
+	for metadata, size := range map[string]string{
+		"name: data-db-1":                           "2Gi",
+		"name: data-db-5, labels: {app: db}":        "2Gi",
+		"name: data-db-20240101":                    "0",
+		"name: data-db-backup-0, labels: {app: db}": "0",
+	} {
+		claim, err := decode[corev1.PersistentVolumeClaim](parsed(t, "metadata: {"+metadata+"}"))
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(new(templateSize(set, claim)).String()).To(Equal(size), metadata)
+	}
+}
