@@ -68,18 +68,21 @@ func (c *Change) findDependents(ctx context.Context) error {
 	return nil
 }
 
-// losesAll reports whether every one of owners goes, by itself or with an owner of its own.
-// An owner that the tenant may not read is taken to stay.
-func (c *Change) losesAll(ctx context.Context, namespace string, owners []metav1.OwnerReference) (bool, error) {
+// losesAll reports whether one of owners goes, by itself or with an owner of its own, and each of the others may
+// go in the same stage. An owner that the tenant may not read is taken to stay.
+func (c *Change) losesAll(ctx context.Context, namespace string, owners []metav1.OwnerReference) (losesOne bool, _ error) {
 	for _, owner := range owners {
 		goes, err := c.isCollected(ctx, namespace, []metav1.OwnerReference{owner}, map[types.UID]bool{})
 		if apierrors.IsForbidden(err) {
 			return false, nil
-		} else if !goes {
+		}
+		mayGo := c.Lookups.Changing[tenant.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: namespace, Name: owner.Name}]
+		if err != nil || !goes && !mayGo {
 			return false, err
 		}
+		losesOne = losesOne || goes
 	}
-	return true, nil
+	return losesOne, nil
 }
 
 func (s *Lookups) declares(object *metav1.PartialObjectMetadata) bool {

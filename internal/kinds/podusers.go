@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // PodsThatUse names the unfinished Pods that use a ConfigMap, a Secret or an account. It names none
@@ -38,32 +39,33 @@ func needsOf(spec *corev1.PodSpec) needs {
 	for _, secret := range spec.ImagePullSecrets {
 		all[need{"Secret", secret.Name}] = true
 	}
-	for i := range spec.Volumes {
-		all.addVolume(&spec.Volumes[i])
-	}
+	// What the server has returned always converts.
+	volumes, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.PodSpec{Volumes: spec.Volumes})
+	all.addVolumes(volumes)
 	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
 		all.addEnv(container.EnvFrom, container.Env)
 	}
 	return all
 }
 
-func (n needs) addVolume(volume *corev1.Volume) {
-	switch {
-	case volume.ConfigMap != nil:
-		n[need{"ConfigMap", volume.ConfigMap.Name}] = true
-	case volume.Secret != nil:
-		n[need{"Secret", volume.Secret.SecretName}] = true
-	case volume.CSI != nil && volume.CSI.NodePublishSecretRef != nil:
-		n[need{"Secret", volume.CSI.NodePublishSecretRef.Name}] = true
-	case volume.Projected != nil:
-		for _, source := range volume.Projected.Sources {
-			if source.ConfigMap != nil {
-				n[need{"ConfigMap", source.ConfigMap.Name}] = true
-			}
-			if source.Secret != nil {
-				n[need{"Secret", source.Secret.Name}] = true
-			}
+// volumeNeeds are the fields by which the many types of volume name a Secret or a ConfigMap.
+var volumeNeeds = map[string]string{"configMap": "ConfigMap", "secret": "Secret", "secretRef": "Secret", "nodePublishSecretRef": "Secret"}
+
+// addVolumes walks the volumes of a Pod's spec.
+func (n needs) addVolumes(node any) {
+	items, _ := node.([]any)
+	for _, item := range items {
+		n.addVolumes(item)
+	}
+	fields, _ := node.(map[string]any)
+	if name := text(fields, "secretName"); name != "" {
+		n[need{"Secret", name}] = true
+	}
+	for key, value := range fields {
+		if kind := volumeNeeds[key]; kind != "" {
+			n[need{kind, text(fields, key, "name")}] = true
 		}
+		n.addVolumes(value)
 	}
 }
 

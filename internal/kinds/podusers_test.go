@@ -13,6 +13,8 @@ func TestEachWayInWhichAPodUsesAnObjectIsFound(t *testing.T) {
 		"imagePullSecrets: [{name: x}]":                                     "Secret",
 		"volumes: [{configMap: {name: x}}]":                                 "ConfigMap",
 		"volumes: [{secret: {secretName: x}}]":                              "Secret",
+		"volumes: [{azureFile: {secretName: x}}]":                           "Secret",
+		"volumes: [{cephfs: {secretRef: {name: x}}}]":                       "Secret",
 		"volumes: [{csi: {nodePublishSecretRef: {name: x}}}]":               "Secret",
 		"volumes: [{projected: {sources: [{configMap: {name: x}}]}}]":       "ConfigMap",
 		"volumes: [{projected: {sources: [{secret: {name: x}}]}}]":          "Secret",

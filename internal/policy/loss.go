@@ -40,7 +40,7 @@ var losses = map[Asset]struct{ lost, wayOut string }{
 	},
 	GeneratedValues: {
 		lost: "the values of %s would be replaced and kept nowhere, and helm template makes generated passwords anew on each run",
-		wayOut: "To keep them, render with helm template --dry-run=server --take-ownership. " +
+		wayOut: "To keep them, render with helm template --dry-run=server --take-ownership, and with --is-upgrade if the chart asks for that. " +
 			"If the chart generates none, give wrap the flag --overwrite-secrets.",
 	},
 	Object: {lost: "approval is Manual for %s"},

@@ -143,6 +143,19 @@ func TestDependentsThatStayOrComeBackAskForNothing(t *testing.T) {
 	h.Expect(h.livingUIDs("Secret")).To(ConsistOf(shared))
 }
 
+func TestRecreateOfBothOwnersOfADependentAsks(t *testing.T) {
+	h := newHarness(t, asNamespaceAdmin())
+	fs := h.sync("", frozenConfigMap("app", "one"), frozenConfigMap("other", "one"))
+	fs.waitReady()
+	h.apply("installer", h.ownedByConfigMaps(loginSecret("password: one"), "app", "other"))
+	shared := h.uid("Secret", "login")
+
+	fs.setManifests(frozenConfigMap("app", "two"), frozenConfigMap("other", "two"))
+
+	fs.expectHeldFor("ConfigMap", "app", "Secret login")
+	h.Expect(h.livingUIDs("Secret")).To(ConsistOf(shared))
+}
+
 func TestManualApprovalHoldsAPrune(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct{ spec, change string }{
