@@ -21,7 +21,7 @@ func (s *store) statusFor(report *rollout.Report) v1alpha1.ForceSyncStatus {
 		ObservedGeneration: fs.Generation,
 		// A request that finds the set unreadable is answered too, or whoever waits for it would wait in vain.
 		LastHandledRequestedAt: cmp.Or(fs.Annotations[v1alpha1.AnnotationRequestedAt], fs.Status.LastHandledRequestedAt),
-		SourceRevision:         fs.Status.SourceRevision,
+		SourceRevision:         s.sourceRevision(state.Records),
 		Synced:                 fmt.Sprintf("%d/%d", report.Synced, report.Members),
 		WrappedSources:         slices.Clone(s.wrapped),
 		Objects:                state.Records,
@@ -29,14 +29,6 @@ func (s *store) statusFor(report *rollout.Report) v1alpha1.ForceSyncStatus {
 	}
 	if s.tracker.client != nil && slices.ContainsFunc(state.Records, func(record v1alpha1.ObjectStatus) bool { return record.InFlight() }) {
 		status.ServiceAccountName = s.tracker.client.Account.Name
-	}
-	// A digest of a Secret is stored only with a key.
-	if digest, loaded := s.tracker.sources.Digest(); loaded && (s.key != nil || !source.HasSecretSource(fs)) {
-		status.SourceRevision = digest
-	}
-	holdsSecret := slices.ContainsFunc(state.Records, func(record v1alpha1.ObjectStatus) bool { return record.Kind == "Secret" && record.Patch == nil })
-	if source.HasSecretSource(fs) || holdsSecret && len(fs.Spec.ManifestsFrom) > 0 {
-		status.SourceRevision = s.key.Hash(status.SourceRevision)
 	}
 	if report.Problem != nil || fs.Spec.Suspend || fs.DeletionTimestamp != nil {
 		// Nothing was compared.
@@ -53,6 +45,19 @@ func (s *store) statusFor(report *rollout.Report) v1alpha1.ForceSyncStatus {
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}
 	return status
+}
+
+// sourceRevision is the digest of the sources. That of a Secret is stored only with a key.
+func (s *store) sourceRevision(records []v1alpha1.ObjectStatus) string {
+	revision := s.fs.Status.SourceRevision
+	if digest, loaded := s.tracker.sources.Digest(); loaded && (s.key != nil || !source.HasSecretSource(s.fs)) {
+		revision = digest
+	}
+	holdsSecret := slices.ContainsFunc(records, func(record v1alpha1.ObjectStatus) bool { return record.Kind == "Secret" && record.Patch == nil })
+	if source.HasSecretSource(s.fs) || holdsSecret && len(s.fs.Spec.ManifestsFrom) > 0 {
+		return s.key.Hash(revision)
+	}
+	return revision
 }
 
 // syncVerdict says how the ForceSync as a whole stands.
