@@ -22,6 +22,8 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
+const planTries = 3
+
 type planOptions struct {
 	files files
 	// spec has the settings for plain manifests.
@@ -156,6 +158,10 @@ func (r request) plan(ctx context.Context, user *tenant.Client, nodePorts utilne
 	}
 	runner := &rollout.Runner{Client: &client, Clock: clock.RealClock{}, Cache: &rollout.Cache{}, OwnerExists: ownerExists(user)}
 	report := runner.Plan(ctx, set, state)
+	// A controller may write to an object between its read and its dry run.
+	for try := 1; try < planTries && slices.ContainsFunc(report.Changes, func(c rollout.Change) bool { return c.Reason == v1alpha1.ReasonRetrying }); try++ {
+		report = runner.Plan(ctx, set, state)
+	}
 	if report.Problem != nil {
 		return nil, errors.New(prefix + report.Problem.Message)
 	}

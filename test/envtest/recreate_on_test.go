@@ -234,5 +234,5 @@ func TestDroppedServiceAccountNameReallyGoes(t *testing.T) {
 func TestRecreateOnThatIsNoPointerIsInvalid(t *testing.T) {
 	h := newHarness(t)
 	fs := h.sync("", h.annotated(plainConfigMap("app", "one"), v1alpha1.AnnotationRecreateOn, "data.key"))
-	h.Expect(fs.waitReason(v1alpha1.ReasonInvalidManifest)).To(containAll("recreate-on", "data.key"))
+	h.Expect(fs.waitReason(v1alpha1.ReasonInvalidManifest)).To(containAll("recreate-on", "position 1", "/spec/type"))
 }
