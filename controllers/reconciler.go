@@ -59,6 +59,8 @@ type tracker struct {
 	answeredAt time.Time
 	// resourceVersion is that of the operator's last write.
 	resourceVersion string
+	// records are the status's, as last read or written. Unlike the rest, other ForceSyncs' passes read them.
+	records atomic.Pointer[[]v1alpha1.ObjectStatus]
 	// swept means that no journal is left that the status does not name.
 	swept  bool
 	unsent []*eventsv1.Event
@@ -85,6 +87,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, nil
 	}
 	store, before := &store{reconciler: r, tracker: tracker, fs: fs}, fs.DeepCopy()
+	store.publish()
 	runner := &rollout.Runner{Store: store, Clock: r.Clock, Cache: &tracker.cache, OwnerExists: r.ownerExists}
 	set := r.load(ctx, before, tracker, runner)
 	store.key, store.wrapped = set.Key, tracker.sources.Wrapped(before, set.Key)

@@ -180,6 +180,7 @@ func (s *store) writeStatus(ctx context.Context, status v1alpha1.ForceSyncStatus
 		return fmt.Errorf("write the status: %w", err)
 	}
 	s.fs.Status = status
+	s.publish()
 	return nil
 }
 

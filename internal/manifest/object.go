@@ -17,6 +17,8 @@ type Object struct {
 	Confidential bool
 	// Rendered means that the object follows the comment with which helm template names its file.
 	Rendered bool
+	// WithNulls is a patch as it was written, if that has a null.
+	WithNulls *unstructured.Unstructured
 }
 
 // Options are the manifest's forcesync.dev annotations. A zero value means that one is not set.

@@ -5,12 +5,14 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // The limits of one ForceSync.
@@ -103,7 +105,24 @@ func (r *Reader) ReadPatch(origin string, json []byte) (Object, error) {
 	if !isMap || isList(fields) {
 		return Object{}, invalid(origin, "a patch is one object. Write its apiVersion, kind, metadata.name and the fields to set")
 	}
-	return r.object(at, fields)
+	object, err := r.object(at, fields)
+	if err == nil && bytes.Contains(json, []byte("null")) {
+		object.WithNulls, err = withNulls(document{position: at, text: json, isJSON: true})
+	}
+	return object, err
+}
+
+// withNulls reads a patch again, for the places at which it asks for a field to go.
+func withNulls(d document) (*unstructured.Unstructured, error) {
+	value, err := decodeJSON(d)
+	fields, _ := value.(map[string]any)
+	object := &unstructured.Unstructured{Object: fields}
+	StripServerFields(object)
+	if plain := child(fields, "stringData"); plain != nil && object.GetKind() == "Secret" {
+		maps.Insert(plain, maps.All(child(fields, "data")))
+		fields["data"] = plain
+	}
+	return object, err
 }
 
 func (r *Reader) decode(d document) (any, error) {

@@ -234,6 +234,19 @@ func Touches(set *fieldpath.Set, path fieldpath.Path) bool {
 	return !set.Empty()
 }
 
+// Below returns what set has at path and below it.
+func Below(set *fieldpath.Set, path fieldpath.Path) *fieldpath.Set {
+	below := fieldpath.NewSet()
+	if set.Has(path) {
+		below.Insert(path)
+	}
+	for _, element := range path {
+		set = set.WithPrefix(element)
+	}
+	set.Iterate(func(rest fieldpath.Path) { below.Insert(slices.Concat(path, rest)) })
+	return below
+}
+
 // Under reports whether path is prefix or lies below it.
 func Under(path, prefix fieldpath.Path) bool {
 	return len(path) >= len(prefix) && path[:len(prefix)].Equals(prefix)

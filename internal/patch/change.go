@@ -2,6 +2,9 @@ package patch
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -9,6 +12,7 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/ownership"
+	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
@@ -21,13 +25,15 @@ type change struct {
 	target  *replace.Target
 	schema  ownership.Schema
 	saved   Saved
+	// restores means that the change brings back saved values, which no message may show.
+	restores bool
 }
 
 func (c *change) plan(ctx context.Context, last replace.Record) (replace.Plan, error) {
 	reply, rejection := c.lookups.Client.Apply(ctx, replace.WithUID(c.target.Manifest, c.live), tenant.Write{Manager: c.manager, DryRun: true})
 	// A field that an edit drops is withdrawn, not pruned: pruning would remove an overwritten one.
 	dropped := ownership.Filter(c.held, func(path fieldpath.Path) bool { return !ownership.Has(c.target.Manifest, path) })
-	interrupted := !c.held.Difference(c.table.Fields(ownership.Applier(c.manager))).Empty()
+	interrupted := !c.table.Fields(ownership.Entries(c.manager)...).Equals(c.table.Fields(ownership.Applier(c.manager)))
 	switch {
 	case replace.Swapped(rejection):
 		return replace.Plan{}, replace.ErrChanged
@@ -36,18 +42,33 @@ func (c *change) plan(ctx context.Context, last replace.Record) (replace.Plan, e
 	case rejection != nil && !replace.MayPassOtherwise(rejection) && (dropped.Empty() || !refusal.Denial(rejection)):
 		return replace.Plan{}, rejection
 	}
+	return c.planWithout(ctx, dropped, last, rejection != nil)
+}
 
-	patched, err := c.schema.Merge(c.undone(c.undos(c.saved, dropped, v1alpha1.PatchRestore)), c.target.Manifest)
+// planWithout plans a change that no apply can make, because it was rejected or withdraws fields.
+func (c *change) planWithout(ctx context.Context, dropped *fieldpath.Set, last replace.Record, rejected bool) (replace.Plan, error) {
+	undos := c.undos(c.saved, dropped, v1alpha1.PatchRestore)
+	c.restores = slices.ContainsFunc(undos, func(u undo) bool { return u.restore })
+	patched, err := c.schema.Merge(c.undone(undos), c.target.Manifest)
 	if err != nil {
 		return replace.Plan{}, err
 	}
 	edited, unedited := last.Edits(c.target, c.live, c.held)
-	if rejection != nil {
+	if rejected {
 		replace.Borrow(patched, c.live, unedited)
 	}
 	plan, err := c.planOverwrite(ctx, patched, edited.Union(dropped), last.Undrifted(c.target, c.live, c.table.Fields(ownership.Applier(c.manager))))
 	if plan.Action == v1alpha1.ActionNone && c.changesUnforeseeably(c.saved, dropped) {
 		plan.Action = v1alpha1.ActionUpdate
+	}
+	if c.restores {
+		hide := redact.New(true, patched, c.live)
+		for i, warning := range plan.Warnings {
+			plan.Warnings[i] = hide.Text(warning)
+		}
+		if err != nil && !errors.Is(err, replace.ErrChanged) {
+			err = refusal.Explain(err, hide)
+		}
 	}
 	return plan, err
 }
@@ -81,7 +102,7 @@ func (c *change) planOverwrite(ctx context.Context, patched *unstructured.Unstru
 		carry(c.live, body)
 	}
 	overwrite := &replace.Overwrite{
-		Client: client, Live: c.live, Desired: patched, Writer: c.manager, Edited: edited, Undrifted: undrifted,
+		Client: client, Live: c.live, Desired: patched, Writer: c.manager, Edited: edited, Undrifted: undrifted, Confidential: c.restores,
 		Twin: &replace.Twin{Client: client, Live: c.live, Body: body, Manager: c.manager},
 	}
 	witness, err := overwrite.Rehearse(ctx)
@@ -89,7 +110,7 @@ func (c *change) planOverwrite(ctx context.Context, patched *unstructured.Unstru
 		return replace.Plan{}, err
 	}
 	if witness != nil {
-		entry := replace.Entry{Old: c.live, New: body, Declared: c.target.Manifest, Manager: c.manager, Revision: c.target.Revision, Shared: true}
+		entry := replace.Entry{Old: c.live, New: body, Declared: c.target.Manifest, Manager: c.manager, Revision: c.target.Revision, Shared: true, Confidential: c.restores}
 		return replace.Rehearse(ctx, c.lookups, entry, c.target.Force, witness)
 	}
 	declared, err := c.schema.Fields(c.target.Manifest)
@@ -122,4 +143,17 @@ func (c *change) planFor(rehearsed tenant.Reply) (replace.Plan, ownership.Table,
 		plan.Action = v1alpha1.ActionNone
 	}
 	return plan, after, nil
+}
+
+// implied returns Saved.Implied, with the defaults that result gains.
+func (c *change) implied(declared *fieldpath.Set, result *unstructured.Unstructured) (json.RawMessage, error) {
+	present, err := c.schema.Fields(result)
+	if err != nil {
+		return nil, err
+	}
+	gained := ownership.Filter(present, func(path fieldpath.Path) bool { return !ownership.Has(c.live, path) })
+	if implied := parsed(c.saved.Implied).Union(gained).Difference(declared); !implied.Empty() {
+		return implied.ToJSON()
+	}
+	return nil, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/ownership"
+	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
@@ -16,19 +17,21 @@ import (
 
 // Ending is how a patch ends.
 type Ending struct {
-	Manager    string
 	Mode       v1alpha1.PatchEnding
 	TransferTo string
 	Saved      Saved
 }
 
-// PlanEnd rehearses the end of a patch on live, and names the fields that will have to stay.
+// PlanEnd rehearses the end of a patch, and names the fields that will have to stay.
 //
 // The plan's Write changes the content first and the ownership second. Whatever the patch still
 // holds is what is left to do, so it can be repeated after a crash.
-func PlanEnd(ctx context.Context, client *tenant.Client, live *unstructured.Unstructured, ending Ending) (plan replace.Plan, staying []string, err error) {
-	plan = replace.Plan{Action: v1alpha1.ActionNone, Result: live}
-	f, err := footprintOn(live, ending.Manager)
+func PlanEnd(ctx context.Context, client *tenant.Client, sight Sight, ending Ending) (plan replace.Plan, staying []string, err error) {
+	plan = replace.Plan{Action: v1alpha1.ActionNone, Result: sight.Live}
+	if ending.Saved, err = ending.Saved.Observe(sight); err != nil {
+		return plan, nil, err
+	}
+	f, err := footprintOn(sight.Live, sight.Manager, ending.Saved)
 	if err != nil || f.held.Empty() {
 		return plan, nil, err
 	}
@@ -54,30 +57,50 @@ func PlanEnd(ctx context.Context, client *tenant.Client, live *unstructured.Unst
 			staying = append(staying, u.root.String())
 		}
 	}
-	if !replace.SameContent(live, plan.Result) {
+	if !replace.SameContent(f.live, plan.Result) {
 		plan.Action = v1alpha1.ActionUpdate
 	}
 	plan.Write = func(ctx context.Context) (*unstructured.Unstructured, error) {
-		if edited := f.undone(possible); !ownership.SameValue(edited.Object, live.Object) {
-			reply, err := client.Overwrite(ctx, edited, tenant.Write{Manager: f.manager})
-			if err != nil {
-				return nil, err
-			}
-			live = reply.Object
-		}
-		return handOver(ctx, client, live, f.manager, nil, ending.heirs)
+		live, err := f.end(ctx, client, possible, ending)
+		return live, f.explain(err, possible)
 	}
 	return plan, staying, nil
 }
 
-// rehearse returns the object after undos, or nil if they are rejected or would change its meaning.
+func (f footprint) end(ctx context.Context, client *tenant.Client, undos []undo, ending Ending) (*unstructured.Unstructured, error) {
+	live := f.live
+	if edited := f.undone(undos); !ownership.SameValue(edited.Object, live.Object) {
+		reply, err := client.Overwrite(ctx, edited, tenant.Write{Manager: f.manager})
+		if err != nil {
+			return nil, err
+		}
+		live = reply.Object
+	}
+	return handOver(ctx, client, live, f.manager, nil, ending.heirs)
+}
+
+// explain says why an ending has to wait, without the values that it would bring back.
+func (f footprint) explain(err error, undos []undo) error {
+	if err == nil {
+		return nil
+	}
+	hide := redact.New(true, f.undone(undos), f.live)
+	if refusal.Transient(err) || refusal.LacksRight(err) {
+		return refusal.Explain(err, hide)
+	}
+	return refusal.New(v1alpha1.ReasonDenied,
+		"its ending is denied: %s. The earlier values are kept, and it is tried again until that passes. To give them up, put the patch back with onDelete: Retain, and remove it again.",
+		refusal.Cause(err, hide))
+}
+
+// rehearse returns the object after undos, or nil if validation rejects them or they would change its meaning.
 func (f footprint) rehearse(ctx context.Context, client *tenant.Client, undos []undo) (*unstructured.Unstructured, error) {
 	reply, err := client.Overwrite(ctx, f.undone(undos), tenant.Write{Manager: f.manager, DryRun: true})
 	switch {
-	case err != nil && (refusal.Transient(err) || refusal.LacksRight(err)):
-		return nil, err
-	case err != nil:
+	case refusal.Structural(err), refusal.BreaksSchema(err), refusal.TooLarge(err):
 		return nil, nil
+	case err != nil:
+		return nil, f.explain(err, undos)
 	case !slices.ContainsFunc(undos, func(u undo) bool { return u.overwritten && !u.restore }):
 		// Going back to what was there cannot give the object a meaning that it never had.
 		return reply.Object, nil

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
@@ -35,28 +34,11 @@ func Manager(owner, patch string) string {
 
 func isPatch(owner ownership.Owner) bool { return strings.HasPrefix(owner.Manager, managerPrefix) }
 
-// footprint is a patch's share of a live object.
-type footprint struct {
-	live    *unstructured.Unstructured
-	table   ownership.Table
-	manager string
-	// held includes the Update entry that an interrupted withdrawal leaves.
-	held, others *fieldpath.Set
-}
-
-func footprintOn(live *unstructured.Unstructured, manager string) (footprint, error) {
-	table, err := ownership.Of(live)
-	return footprint{live, table, manager, table.Fields(ownership.Entries(manager)...), table.Others(ownership.Entries(manager)...)}, err
-}
-
-// Decide works out, with reads and dry runs only, what it takes to lay target over live. It also
-// returns the earlier values, which must be stored before the plan is carried out. siblings has
-// those of other patches on live, by their managers.
-func Decide(ctx context.Context, lookups *kinds.Lookups, target *replace.Target, live *unstructured.Unstructured, last replace.Record,
-	saved Saved, siblings map[string]Saved,
-) (replace.Plan, Saved, error) {
-	client := lookups.Client
-	f, err := footprintOn(live, target.Manager)
+// Decide works out, with reads and dry runs only, what it takes to lay target over the object in
+// sight, which saved has observed. It also returns the values to store before the plan is carried out.
+func Decide(ctx context.Context, lookups *kinds.Lookups, target *replace.Target, sight Sight, last replace.Record, saved Saved) (replace.Plan, Saved, error) {
+	client, live := lookups.Client, sight.Live
+	f, err := footprintOn(live, target.Manager, saved)
 	if err != nil {
 		return replace.Plan{}, saved, err
 	}
@@ -68,16 +50,41 @@ func Decide(ctx context.Context, lookups *kinds.Lookups, target *replace.Target,
 	if err := f.refuseConflicts(ctx, client, target); err != nil {
 		return replace.Plan{}, saved, err
 	}
-	if last.UID != live.GetUID() && f.held.Empty() {
-		saved = Saved{}
-	}
 	change := &change{footprint: f, lookups: lookups, target: target, schema: schema, saved: saved}
 	plan, err := change.plan(ctx, last)
 	if err != nil {
 		return replace.Plan{}, saved, err
 	}
-	saved, err = saved.extend(f, schema, target.Manifest, plan.Result, last.Revision != target.Revision, siblings)
+	declared, err := schema.Fields(target.Manifest)
+	if err == nil {
+		err = refuseNulls(target.WithNulls, declared, plan.Result)
+	}
+	if err == nil {
+		saved, err = saved.extend(sight, f, declared, plan.Result)
+	}
+	if err == nil {
+		saved.Implied, err = change.implied(declared, plan.Result)
+	}
+	if err == nil {
+		plan.DroppedItems = f.droppedItems(saved, declared, plan.Result)
+	}
 	return plan, saved, err
+}
+
+// CheckSettled refuses a patch whose fields are in place, but which asks for more.
+func CheckSettled(client *tenant.Client, target *replace.Target, live *unstructured.Unstructured) error {
+	if target.WithNulls == nil {
+		return nil
+	}
+	schema, err := schemaOf(client, live)
+	if err != nil {
+		return err
+	}
+	declared, err := schema.Fields(target.Manifest)
+	if err != nil {
+		return err
+	}
+	return refuseNulls(target.WithNulls, declared, live)
 }
 
 func schemaOf(client *tenant.Client, live *unstructured.Unstructured) (ownership.Schema, error) {

@@ -24,7 +24,7 @@ type undo struct {
 // manager also sets is left alone, and so is one that was changed since: it is no longer held.
 func (f footprint) undos(saved Saved, paths *fieldpath.Set, ending v1alpha1.PatchEnding) []undo {
 	var undos []undo
-	staying, implied := f.others.Union(f.held.Difference(paths)), ownership.Paths(saved.implied())
+	staying, implied := f.others.Union(f.held.Difference(paths)), ownership.Paths(parsed(saved.Implied))
 	for _, path := range ownership.Paths(paths) {
 		earlier := saved.Fields[path.String()]
 		next := undo{root: path}
@@ -33,7 +33,7 @@ func (f footprint) undos(saved Saved, paths *fieldpath.Set, ending v1alpha1.Patc
 			next.root = path[:earlier.AddedAt]
 			next.remove, found = f.addedPart(path, earlier.AddedAt, staying)
 		} else {
-			next.overwritten, next.restore = true, ending == v1alpha1.PatchRestore
+			next.overwritten, next.restore = true, ending == v1alpha1.PatchRestore && !earlier.Dropped
 			next.earlier, found = earlier.value()
 			// An empty map in a patch claims the map, and nothing in it.
 			_, isMap := next.earlier.(map[string]any)

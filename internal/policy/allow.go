@@ -128,7 +128,11 @@ func Allow(d Delete, rules Rules, now time.Time) (Permit, *Hold) {
 
 // unlessApproved returns the hold on writing the revision. There is none without a cause.
 func (d Delete) unlessApproved(cause Cause, rules Rules) *Hold {
-	id := ApprovalID(d.Deletion.UID, d.Revision)
+	var scope string
+	for _, loss := range d.Losses {
+		scope += loss.Scope
+	}
+	id := ApprovalID(d.Deletion.UID, d.Revision+scope)
 	if cause == 0 || rules.Approved(id) || d.PlainRevision != "" && rules.Approved(ApprovalID(d.Deletion.UID, d.PlainRevision)) {
 		return nil
 	}

@@ -18,6 +18,8 @@ const (
 	Dependents
 	// GeneratedValues are values of a chart's Secret.
 	GeneratedValues
+	// ListItems are what others have put in a list that a patch sets as one field.
+	ListItems
 	// Object is the object itself, where every delete has to be approved.
 	Object
 )
@@ -26,6 +28,8 @@ const (
 type Loss struct {
 	Asset Asset
 	Names string
+	// Scope is set where more can come to be at stake without an edit. An approval covers only this much.
+	Scope string
 }
 
 // losses has, for each asset, what would be lost and the harmless way out.
@@ -43,6 +47,10 @@ var losses = map[Asset]struct{ lost, wayOut string }{
 		wayOut: "To keep them, render with helm template --dry-run=server --take-ownership, and with --is-upgrade if the chart asks for that. " +
 			"If the chart generates none, give wrap the flag --overwrite-secrets.",
 	},
+	ListItems: {
+		lost:   "the patch replaces a whole list, and would drop what others have put there: %s",
+		wayOut: "To keep those items, add them to the patch's list.",
+	},
 	Object: {lost: "approval is Manual for %s"},
 }
 
@@ -56,7 +64,7 @@ func (l Loss) WayOut() string { return losses[l.Asset].wayOut }
 func (d Delete) atStake(rules Rules) []Loss {
 	removal := d.Record.Removal
 	if d.Purpose == Prune && (removal.Manual || rules.DefaultApproval == v1alpha1.ApprovalManual) {
-		return append(slices.Clone(d.Losses), Loss{Object, "its delete"})
+		return append(slices.Clone(d.Losses), Loss{Asset: Object, Names: "its delete"})
 	}
 	return d.Losses
 }

@@ -20,7 +20,7 @@ func deleteFor(purpose Purpose) Delete {
 
 func TestEachLossSaysWhatIsLostAndTheWayOut(t *testing.T) {
 	for asset, wayOut := range map[Asset]string{
-		Release: "name or namespace", Dependents: "propagation: Orphan", GeneratedValues: "--overwrite-secrets", Object: "",
+		Release: "name or namespace", Dependents: "propagation: Orphan", GeneratedValues: "--overwrite-secrets", ListItems: "add them", Object: "",
 	} {
 		g, loss := NewWithT(t), Loss{Asset: asset, Names: "these names"}
 		g.Expect(loss.Lost()).To(And(ContainSubstring("these names"), Not(ContainSubstring("%"))))
@@ -34,8 +34,8 @@ func TestWhatHoldsADeleteAndWhichApprovalLiftsIt(t *testing.T) {
 		consent, now    = ApprovalID("uid", "delete"), ApprovalID("uid", "now")
 		manual          = Rules{DefaultApproval: v1alpha1.ApprovalManual}
 		waived          = Rules{Approval: v1alpha1.ApprovalAutomatic}
-		dependents      = []Loss{{Dependents, "the Secret a"}}
-		itself          = []Loss{{Object, "its delete"}}
+		dependents      = []Loss{{Asset: Dependents, Names: "the Secret a"}}
+		itself          = []Loss{{Asset: Object, Names: "its delete"}}
 
 		plainly = func(*Delete) {}
 		loses   = func(d *Delete) { d.Losses = dependents }
@@ -100,4 +100,18 @@ func TestApprovalToGoNowIsForOneObject(t *testing.T) {
 	rules := Rules{Approvals: []string{hold.ApprovalID}}
 	g.Expect(Wait("uid", rules)).To(BeNil())
 	g.Expect(Wait("successor", rules)).NotTo(BeNil())
+}
+
+func TestApprovalCoversOnlyTheItemsThatItNamed(t *testing.T) {
+	g, request := NewWithT(t), deleteFor(Update)
+	request.Losses = []Loss{{Asset: ListItems, Scope: "gpu"}}
+	_, hold := Allow(request, Rules{}, time.Time{})
+	rules := Rules{Approvals: []string{hold.ApprovalID}}
+
+	_, hold = Allow(request, rules, time.Time{})
+	g.Expect(hold).To(BeNil())
+
+	request.Losses[0].Scope = "gpu, spot"
+	_, hold = Allow(request, rules, time.Time{})
+	g.Expect(hold).NotTo(BeNil())
 }

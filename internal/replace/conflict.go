@@ -22,6 +22,10 @@ func Conflicts(ctx context.Context, client *tenant.Client, body, live *unstructu
 		return nil, err
 	}
 	others := table.Others(ownership.Applier(manager))
+	if len(live.GetManagedFields()) == 0 {
+		// The server would name a manager that it makes up.
+		return others, nil
+	}
 	_, err = client.Apply(ctx, WithUID(body, live), tenant.Write{Manager: manager, DryRun: true, Yield: true})
 	switch {
 	case refusal.Unsorted(err):

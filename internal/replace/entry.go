@@ -20,6 +20,8 @@ type Entry struct {
 	Revision string                     `json:"revision"`
 	// Shared means that New is a copy of Old, whose managers get back all that has not changed.
 	Shared bool `json:"shared,omitempty"`
+	// Overtaken means that New has what others wrote after the rehearsal, perhaps in place of declared values.
+	Overtaken bool `json:"overtaken,omitempty"`
 	// Orphaned means that Old's dependents, among them Orphans, are looked after once New exists.
 	Orphaned bool                `json:"orphaned,omitempty"`
 	Orphans  []v1alpha1.Leftover `json:"orphans,omitempty"`

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/ownership"
 )
@@ -24,6 +25,9 @@ func (r *Replacement) see(old *unstructured.Unstructured) {
 func upToDate(entry *Entry, latest *unstructured.Unstructured) *Entry {
 	if latest == nil {
 		return nil
+	}
+	if entry.Shared && latest.GetKind() != "" {
+		return caughtUp(entry, latest)
 	}
 	var paths []fieldpath.Path
 	if ownership.Has(entry.New, replicasPath) && ownership.Has(latest, replicasPath) {
@@ -56,4 +60,40 @@ func upToDate(entry *Entry, latest *unstructured.Unstructured) *Entry {
 		}
 	}
 	return &fresh
+}
+
+// caughtUp is upToDate for a copy of the old object, which takes along every change. latest is whole.
+func caughtUp(entry *Entry, latest *unstructured.Unstructured) *Entry {
+	// Finalizers and owners come and go because of the delete.
+	latest = latest.DeepCopy()
+	latest.SetFinalizers(entry.Old.GetFinalizers())
+	latest.SetOwnerReferences(entry.Old.GetOwnerReferences())
+	changes := differences(entry.Old, latest)
+	definition, err := Definition(latest)
+	table, unparsed := ownership.Of(entry.Old)
+	if len(changes) == 0 || err != nil || unparsed != nil {
+		return nil
+	}
+	fresh := *entry
+	fresh.Old, fresh.New = latest, withPartOf(entry.New, definition, changes).DeepCopy()
+	// What could be changed just now can be patched in place later, once the new value has been saved.
+	fresh.Overtaken = true
+	fresh.Declared = ownership.Without(entry.Declared, ownership.Filter(table.Fields(table.Owners()...).Leaves(), func(path fieldpath.Path) bool {
+		return !ownership.Same(entry.Old, latest, path)
+	}))
+	return &fresh
+}
+
+// takeUpdate journals what others write to an object that a patch is recreating, and reports whether there is any.
+func (a *advance) takeUpdate() bool {
+	if !a.entry.Shared || a.latest == nil || a.latest.GetKind() == "" {
+		return false
+	}
+	fresh := caughtUp(&a.entry, a.latest)
+	if fresh == nil {
+		return false
+	}
+	a.entry = *fresh
+	a.Entry, a.Reason, a.Message = fresh, v1alpha1.ReasonWaitingForDeletion, "taking along a change to the old object."
+	return true
 }

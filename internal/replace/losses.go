@@ -37,6 +37,9 @@ func LossesOf(target *Target, live *unstructured.Unstructured, last Record, plan
 	if target.FromChart && live != nil && plan.Result != nil && last.Edit != policy.Unchanged {
 		add(policy.GeneratedValues, replacedValues(live, plan.Result)...)
 	}
+	if items := plan.DroppedItems; len(items) > 0 {
+		losses = append(losses, policy.Loss{Asset: policy.ListItems, Names: refusal.ShortList(items), Scope: strings.Join(items, "\n")})
+	}
 	return losses
 }
 

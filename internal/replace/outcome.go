@@ -43,7 +43,9 @@ func (a *advance) recordCreated() (_ Next, err error) {
 		a.note(v1alpha1.EventRestored, uid, "%s", Restored(a.Record.Attempt))
 		return a.end(v1alpha1.OutcomeRestored)
 	}
-	a.Record.Revision, a.Record.Fingerprint = created.entry.Revision, fingerprint
+	if a.Record.Revision, a.Record.Fingerprint = created.entry.Revision, fingerprint; created.entry.Overtaken {
+		a.Record.Fingerprint = ""
+	}
 	a.note(v1alpha1.EventRecreated, uid, "created again, as UID %s.", uid)
 	return a.end(v1alpha1.OutcomeReplaced)
 }

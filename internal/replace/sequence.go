@@ -58,7 +58,7 @@ func (a *advance) run(ctx context.Context) (Next, error) {
 		return a.delete(ctx)
 	case a.created != nil:
 		return a.finish(ctx)
-	case a.in.Seen != nil:
+	case a.in.Seen != nil && !a.entry.Shared:
 		return a.awaitOldUID(ctx, *a.in.Seen)
 	}
 	var err error
@@ -100,7 +100,7 @@ func (a *advance) delete(ctx context.Context) (Next, error) {
 func (a *advance) awaitOldUID(ctx context.Context, old tenant.Sighting) (Next, error) {
 	a.noteDelete()
 	a.status.Step, a.Old, a.goneAt = v1alpha1.StepWaitingForDeletion, old, time.Time{}
-	if taken, err := a.takeEdit(ctx, false); taken || err != nil {
+	if taken, err := a.takeEdit(ctx, false); taken || err != nil || a.takeUpdate() {
 		return Save, err
 	}
 	return WaitForOldUID, nil

@@ -19,9 +19,11 @@ import (
 type Target struct {
 	// Manifest is what a first create sends. It is never changed.
 	Manifest *unstructured.Unstructured
-	Ignored  []manifest.Pointer
-	Revision string
-	Manager  string
+	// WithNulls is a patch as it was written, if that has a null.
+	WithNulls *unstructured.Unstructured
+	Ignored   []manifest.Pointer
+	Revision  string
+	Manager   string
 	// Confidential means a Secret, or an object that was read from one. No field of it is hashed alone.
 	Confidential bool
 	// Key is set if Revision and the record's other hashes are keyed. PlainRevision is Revision without it.
@@ -88,6 +90,8 @@ type Plan struct {
 	Warnings []string
 	// Rivals are the managers that the change takes fields from.
 	Rivals []string
+	// DroppedItems names the list items of others that a patch would remove.
+	DroppedItems []string
 	// Write makes a change in place. It is also set under Action None, when only marks or ownership change.
 	Write func(context.Context) (*unstructured.Unstructured, error)
 	// Recreate is set under Action Recreate.

@@ -83,7 +83,9 @@ func (p *pass) saveChanges(ctx context.Context, changes []*decision) (err error)
 	for i, d := range changes {
 		if err != nil {
 			d.record, d.phase = before[i], Pending
-		} else if begun[i] != nil {
+			continue
+		}
+		if d.observed = nil; begun[i] != nil {
 			d.cached.keep(begun[i], id)
 		}
 	}
@@ -116,4 +118,28 @@ func (p *pass) announceChange(d *decision, id string, batch journal.Batch) (begu
 		batch[entryKey(record)], err = json.Marshal(rehearsal.Entry)
 	}
 	return begun, err
+}
+
+// saveObserved stores what owners have set under patches that made no write in this pass.
+func (p *pass) saveObserved(ctx context.Context) {
+	items := where(p.items, func(it *item) bool { return it.observed != nil })
+	if len(items) == 0 {
+		return
+	}
+	id, batch, before := journal.NewID(), journal.Batch{}, make([]string, len(items))
+	var err error
+	for i, it := range items {
+		var unencoded error
+		batch[savedKey(it.key.patch)], unencoded = json.Marshal(it.observed)
+		before[i], it.record.Patch.Journal, err = it.record.Patch.Journal, id, errors.Join(err, unencoded)
+	}
+	if err == nil {
+		err = p.Store.Save(ctx, p.snapshot(), id, batch)
+	}
+	for i, it := range items {
+		if err != nil {
+			it.record.Patch.Journal = before[i]
+			p.fail(it, storeError(err))
+		}
+	}
 }

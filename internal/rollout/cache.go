@@ -5,6 +5,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/patch"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
@@ -44,6 +45,9 @@ type cached struct {
 	// replacement is the one in the batch journal.
 	replacement *replace.Replacement
 	journal     string
+	// saved is a patch's part of the batch savedIn.
+	saved   patch.Saved
+	savedIn string
 }
 
 // seen is an object as it was last found in sync.

@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -13,9 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
-	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/kinds"
-	"github.com/forcesync/forcesync/internal/patch"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
@@ -33,10 +30,12 @@ type examiner struct {
 	journal     *journalReader
 	ownerExists func(context.Context, types.NamespacedName) (bool, error)
 	now         time.Time
+	// replacing are the objects whose delete this set has sent.
+	replacing map[key]bool
 }
 
 func (p *pass) examiner(stage []*item) *examiner {
-	return &examiner{&p.set, p.lookups(stage...), p.Cache.Follower, p.journal, p.OwnerExists, p.Clock.Now()}
+	return &examiner{&p.set, p.lookups(stage...), p.Cache.Follower, p.journal, p.OwnerExists, p.Clock.Now(), p.beingReplaced()}
 }
 
 // decide runs examine for each item, several at once. An error becomes the item's verdict.
@@ -92,12 +91,17 @@ func (e *examiner) member(ctx context.Context, d *decision, allowed access) (ver
 		return failed, err
 	}
 	switch {
+	case d.member.patch != nil:
+		return e.patchMember(ctx, d, allowed)
 	case d.live != nil && replace.Settled(target, d.live, d.last()):
 		return matches, nil
 	case allowed == lookOnly:
 		return notYet, nil
 	}
-	return e.rehearse(ctx, d)
+	return e.rehearse(d, func() (err error) {
+		d.plan, err = replace.Decide(ctx, e.lookups, target, d.live, d.last())
+		return err
+	})
 }
 
 // last is the record as package replace takes it.
@@ -113,17 +117,12 @@ func (d *decision) last() replace.Record {
 	}
 }
 
-func (e *examiner) rehearse(ctx context.Context, d *decision) (_ verdict, err error) {
-	record, target := &d.record, d.member.target
-	switch {
-	case record.Attempt != nil && record.Attempt.Revision == target.Revision && d.live != nil && d.live.GetUID() == record.UID:
-		err = replace.Restored(record.Attempt)
-	case d.member.patch == nil:
-		d.plan, err = replace.Decide(ctx, e.lookups, target, d.live, d.last())
-	default:
-		err = e.rehearsePatch(ctx, d)
+// rehearse has plan fill in the decision's plan, unless this revision has ended in a restore already.
+func (e *examiner) rehearse(d *decision, plan func() error) (verdict, error) {
+	if record := &d.record; record.Attempt != nil && record.Attempt.Revision == d.member.target.Revision && d.live != nil && d.live.GetUID() == record.UID {
+		return failed, replace.Restored(record.Attempt)
 	}
-	if err != nil {
+	if err := plan(); err != nil {
 		return failed, err
 	}
 	if d.plan.Action == v1alpha1.ActionNone && d.plan.Write == nil && d.saved == nil {
@@ -155,34 +154,6 @@ func (e *examiner) judge(d *decision) {
 func (e *examiner) displaced(it *item) bool {
 	return it.record.UID != "" && it.record.UID != it.live.GetUID() &&
 		(it.member.patch != nil || it.live.GetAnnotations()[v1alpha1.AnnotationOwner] != e.set.Owner)
-}
-
-func (e *examiner) rehearsePatch(ctx context.Context, d *decision) error {
-	before, err := e.savedValues(ctx, d)
-	if err != nil {
-		return err
-	}
-	siblings, err := e.journal.siblingValues(ctx, e.set.Owner, d.key)
-	if err != nil {
-		return err
-	}
-	var after patch.Saved
-	if d.plan, after, err = patch.Decide(ctx, e.lookups, d.member.target, d.live, d.last(), before, siblings); err != nil {
-		return err
-	}
-	if d.record.Patch.Journal == "" || !after.Equal(before) {
-		d.saved = &after
-	}
-	return nil
-}
-
-// savedValues returns a patch's earlier values. If somebody deleted the journal, there are none.
-func (e *examiner) savedValues(ctx context.Context, d *decision) (patch.Saved, error) {
-	saved, err := e.journal.savedValues(ctx, d.record.Patch)
-	if d.journalLost = errors.Is(err, journal.ErrLost); d.journalLost {
-		return saved, nil
-	}
-	return saved, err
 }
 
 // cachedAsSynced holds, without a request, if the watch has seen no change since the item was last in sync.

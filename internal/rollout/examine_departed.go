@@ -1,10 +1,8 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,7 +10,6 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/ownership"
-	"github.com/forcesync/forcesync/internal/patch"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
@@ -118,32 +115,4 @@ func (e *examiner) rehearseDelete(ctx context.Context, d *decision) (verdict, er
 		return release, nil
 	}
 	return prune, err
-}
-
-// patchEnding examines a patch that has left the set.
-func (e *examiner) patchEnding(ctx context.Context, d *decision, keepValues bool) (_ verdict, err error) {
-	status := d.record.Patch
-	if status.Journal == "" && d.record.UID == "" {
-		// Nothing is written before the journal is.
-		return forget, nil
-	}
-	if err := e.readServed(ctx, d.item); err != nil || d.live == nil {
-		return forget, err
-	}
-	ending := patch.Ending{Manager: patch.Manager(e.set.Owner, status.Name), Mode: cmp.Or(status.OnDelete, v1alpha1.PatchRetain), TransferTo: status.TransferTo}
-	if keepValues {
-		ending.Mode = v1alpha1.PatchRetain
-	}
-	if ending.Saved, err = e.savedValues(ctx, d); err != nil {
-		return failed, err
-	}
-	var staying []string
-	d.plan, staying, err = patch.PlanEnd(ctx, e.lookups.Client, d.live, ending)
-	if d.remark = " with " + string(ending.Mode); ending.Mode == v1alpha1.PatchTransfer {
-		d.remark += " to " + ending.TransferTo
-	}
-	if d.remark += "."; len(staying) > 0 {
-		d.remark, d.warns = d.remark+" These fields stay, because the object cannot do without them: "+strings.Join(staying, ", ")+".", true
-	}
-	return endPatch, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/hashkey"
 	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/patch"
 	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
@@ -39,6 +40,9 @@ type item struct {
 	retrying bool
 	// stuck is why a leftover could not be retired.
 	stuck error
+
+	// observed is set if a patch's earlier values have changed, and have yet to be stored.
+	observed *patch.Saved
 
 	// live is the object, if read holds.
 	live *unstructured.Unstructured

@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/patch"
+	"github.com/forcesync/forcesync/internal/replace"
 )
 
 func entryKey(record *v1alpha1.ObjectStatus) string {
@@ -20,14 +22,17 @@ func savedKey(patchName string) string { return "patch/" + patchName }
 // journalReader reads each batch that the stored records name once.
 type journalReader struct {
 	store   Store
-	records []v1alpha1.ObjectStatus
 	batches sync.Map
+}
+
+func (j *journalReader) batch(id string, read func() (journal.Batch, error)) (journal.Batch, error) {
+	once, _ := j.batches.LoadOrStore(id, sync.OnceValues(read))
+	return once.(func() (journal.Batch, error))()
 }
 
 // read decodes a value of a batch. It returns journal.ErrLost if somebody has deleted that.
 func read[T any](ctx context.Context, j *journalReader, id, key string) (value T, err error) {
-	once, _ := j.batches.LoadOrStore(id, sync.OnceValues(func() (journal.Batch, error) { return j.store.Journal(ctx, id) }))
-	batch, err := once.(func() (journal.Batch, error))()
+	batch, err := j.batch(id, func() (journal.Batch, error) { return j.store.Journal(ctx, id) })
 	switch {
 	case err != nil && !errors.Is(err, journal.ErrLost):
 		return value, storeError(err)
@@ -50,18 +55,34 @@ func (j *journalReader) savedValues(ctx context.Context, status *v1alpha1.PatchS
 	return read[patch.Saved](ctx, j, status.Journal, savedKey(status.Name))
 }
 
-// siblingValues returns the earlier values of the other patches on the same target, by their managers.
-func (j *journalReader) siblingValues(ctx context.Context, owner string, of key) (map[string]patch.Saved, error) {
-	siblings := map[string]patch.Saved{}
-	for i := range j.records {
-		record := &j.records[i]
-		if other := keyOf(record); record.Patch != nil && other != of && other.object() == of.object() {
-			saved, err := j.savedValues(ctx, record.Patch)
-			if err != nil && !errors.Is(err, journal.ErrLost) {
-				return nil, err
-			}
-			siblings[patch.Manager(owner, other.patch)] = saved
-		}
+// neighbours returns the other records of an item's object.
+func (j *journalReader) neighbours(ctx context.Context, owner string, of *item) ([]Neighbour, error) {
+	if j.store == nil {
+		return nil, nil
 	}
-	return siblings, nil
+	all, err := j.store.Neighbours(ctx, of.ref())
+	return where(all, func(other Neighbour) bool { return other.Owner != owner || keyOf(&other.Record) != of.key }), storeError(err)
+}
+
+// siblingValues returns the earlier values of another patch on an item's target, or none if they are lost.
+func (j *journalReader) siblingValues(ctx context.Context, of *item, sibling Neighbour) (saved patch.Saved, _ error) {
+	status := sibling.Record.Patch
+	if status.Journal == "" {
+		return saved, nil
+	}
+	batch, err := j.batch(status.Journal, func() (journal.Batch, error) { return sibling.Journal(ctx, status.Journal) })
+	switch {
+	case errors.Is(err, journal.ErrLost):
+		now, err := j.store.Neighbours(ctx, of.ref())
+		if err == nil && !slices.ContainsFunc(now, func(other Neighbour) bool { return other.Record.Patch != nil && *other.Record.Patch == *status }) {
+			// The batch has been swept, because its set has moved on.
+			return saved, replace.ErrChanged
+		}
+		return saved, storeError(err)
+	case err != nil:
+		return saved, storeError(err)
+	case json.Unmarshal(batch[savedKey(status.Name)], &saved) != nil:
+		return saved, storeError(errors.New("the journal of another patch on the target is damaged"))
+	}
+	return saved, nil
 }

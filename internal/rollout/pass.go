@@ -38,7 +38,7 @@ type pass struct {
 }
 
 func (r *Runner) newPass(set Set, state State) *pass {
-	p := &pass{Runner: r, set: set, options: &set.Options, journal: &journalReader{store: r.Store, records: state.Records}}
+	p := &pass{Runner: r, set: set, options: &set.Options, journal: &journalReader{store: r.Store}}
 	p.wideLookups, r.Cache.Rooms = &kinds.Lookups{Client: r.Client}, cmp.Or(r.Cache.Rooms, &Rooms{})
 	p.fullResync, r.Cache.fullResync = r.Cache.fullResync, false
 	p.report = Report{History: slices.Clone(state.History), Problem: set.Problem}
@@ -88,14 +88,18 @@ func (p *pass) follow() {
 		p.Cache.Close()
 		return
 	}
-	var refs []tenant.Ref
+	var refs, whole []tenant.Ref
 	for _, it := range p.items {
+		if it.record.Patch != nil && (it.record.InFlight() || it.member != nil && it.member.target.Force.Policy != v1alpha1.ForceNever) {
+			// A patch recreates its target from the last state that it had.
+			whole = append(whole, it.ref())
+		}
 		refs = append(refs, it.ref())
 		for _, leftover := range it.record.Leftovers {
 			refs = append(refs, kinds.OrphanRef(it.record.Namespace, leftover))
 		}
 	}
-	p.Cache.Follower.Follow(p.Client, refs)
+	p.Cache.Follower.Follow(p.Client, refs, whole...)
 }
 
 // lookups returns a fresh view of the cluster for the work on a stage.

@@ -36,6 +36,15 @@ type Store interface {
 	Confirm(ctx context.Context) error
 	// Journal returns a batch that a record names.
 	Journal(ctx context.Context, id string) (journal.Batch, error)
+	// Neighbours returns what all sets, this one too, have stored about an object.
+	Neighbours(ctx context.Context, object tenant.Ref) ([]Neighbour, error)
+}
+
+// Neighbour is one set's record of an object.
+type Neighbour struct {
+	Owner   string
+	Record  v1alpha1.ObjectStatus
+	Journal func(ctx context.Context, id string) (journal.Batch, error)
 }
 
 // Sync brings the cluster in line with the set.
@@ -46,6 +55,7 @@ func (r *Runner) Sync(ctx context.Context, set Set, state State) *Report {
 	if p.members != nil {
 		p.endPatches(ctx, p.departed(), false)
 		p.syncWaves(ctx)
+		p.saveObserved(ctx)
 		p.offerEdits(ctx)
 		p.prune(ctx)
 	}

@@ -58,9 +58,9 @@ func (s *stream) drop(dropped *interest) {
 }
 
 // source reads metadata only, except where an object's last event has more to tell: the result of
-// a Job whose TTL is 0, and the replicas of what can be scaled.
+// a Job whose TTL is 0, the replicas of what can be scaled, and what a caller asks for whole.
 func (s *stream) source(client *Client) (source, error) {
-	if s.key.scalable || s.key.resource == batchv1.SchemeGroupVersion.WithResource("jobs") {
+	if s.key.whole || s.key.resource == batchv1.SchemeGroupVersion.WithResource("jobs") {
 		whole, err := dynamic.NewForConfigAndClient(client.cluster.config, client.http)
 		if err != nil {
 			return source{}, err

@@ -2,6 +2,7 @@ package tenant
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,7 +22,7 @@ type streamKey struct {
 	account   Account
 	resource  schema.GroupVersionResource
 	namespace string
-	scalable  bool
+	whole     bool
 }
 
 // NewWatches returns watches that end with ctx.
@@ -62,7 +63,8 @@ func (w *Watches) Follower(wake func()) *Follower {
 }
 
 // Follow makes refs the objects that f follows. It skips kinds that the server does not have.
-func (f *Follower) Follow(client *Client, refs []Ref) {
+// Those of refs that are in whole get a LastState with all their content.
+func (f *Follower) Follow(client *Client, refs []Ref, whole ...Ref) {
 	if f == nil {
 		return
 	}
@@ -77,7 +79,7 @@ func (f *Follower) Follow(client *Client, refs []Ref) {
 			}
 		}
 		if resource := resources[kind]; resource != nil {
-			wanted[ref] = streamKey{client.Account, resource.GroupVersionResource, ref.Namespace, resource.Scalable}
+			wanted[ref] = streamKey{client.Account, resource.GroupVersionResource, ref.Namespace, resource.Scalable || slices.Contains(whole, ref)}
 		}
 	}
 

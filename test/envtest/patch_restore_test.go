@@ -179,7 +179,7 @@ func (m partMaker) deployment(name, required string) string {
 		m.some("args: [?, ?]", "workingDir: ?", "env: ["+m.some("{name: A, value: ?}", "{name: B, value: ?}")+"]",
 			"ports: [{containerPort: 80, name: ?}]", "readinessProbe: {httpGet: {path: /?, port: 80}}"),
 		m.some("{name: sidecar, image: ?}"),
-		m.some("hostname: ?", "nodeSelector: {?: ?}", "tolerations: [{key: ?, operator: Exists}]",
+		m.some("hostname: ?", "nodeSelector: {?: ?}", "tolerations: [{key: gpu, value: ?}]",
 			"volumes: ["+m.some("{name: config, configMap: {name: ?}}", "{name: token, secret: {secretName: ?}}")+"]"))
 }
 

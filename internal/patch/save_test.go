@@ -1,0 +1,167 @@
+package patch
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/managedfields/managedfieldstest"
+	"k8s.io/client-go/applyconfigurations"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/yaml"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/ownership"
+)
+
+var builtIn = ownership.Schema{TypeConverter: applyconfigurations.NewTypeConverter(scheme.Scheme)}
+
+func podWith(g Gomega, spec string) *unstructured.Unstructured {
+	pod := &unstructured.Unstructured{}
+	g.Expect(yaml.Unmarshal([]byte("{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {"+spec+"}}"), pod)).To(Succeed())
+	return pod
+}
+
+// story plays writes to a Pod through the API server's own field manager.
+type story struct {
+	Gomega
+	server      managedfieldstest.TestFieldManager
+	incarnation int
+	saved       map[string]Saved
+}
+
+func (s *story) recreate() {
+	s.incarnation++
+	s.server = managedfieldstest.NewTestFieldManager(builtIn.TypeConverter, podWith(s, "").GroupVersionKind())
+}
+
+func (s *story) live() *unstructured.Unstructured {
+	live := s.server.Live().(*unstructured.Unstructured)
+	live.SetUID(types.UID(fmt.Sprint(s.incarnation)))
+	return live
+}
+
+// look returns what a patch makes of the Pod, through the JSON that a journal has.
+func (s *story) look(name string) (Sight, Saved, footprint) {
+	sight := Sight{Live: s.live(), Manager: Manager("shop/app", name), Siblings: map[string]Saved{}}
+	for other, saved := range s.saved {
+		if other != name {
+			sight.Siblings[Manager("shop/app", other)] = saved
+		}
+	}
+	var stored Saved
+	text, err := json.Marshal(s.saved[name])
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(json.Unmarshal(text, &stored)).To(Succeed())
+	saved, err := stored.Observe(sight)
+	s.Expect(err).NotTo(HaveOccurred())
+	f, err := footprintOn(sight.Live, sight.Manager, saved)
+	s.Expect(err).NotTo(HaveOccurred())
+	s.saved[name] = saved
+	return sight, saved, f
+}
+
+// play takes a step such as "helm applies hostname: a".
+func (s *story) play(step string) {
+	words := append(strings.SplitN(step, " ", 3), "")
+	who, verb, part := words[0], words[1], podWith(s, words[2])
+	merged, err := builtIn.Merge(s.live(), part)
+	s.Expect(err).NotTo(HaveOccurred())
+	switch verb {
+	case "recreates":
+		s.recreate()
+		fallthrough
+	case "applies":
+		s.Expect(s.server.Apply(part, who, true)).To(Succeed())
+	case "exports":
+		s.recreate()
+		merged.SetManagedFields(nil)
+		fallthrough
+	case "edits":
+		s.Expect(s.server.Update(merged, who)).To(Succeed())
+	case "looks":
+		s.look(who)
+	case "patches":
+		sight, saved, f := s.look(who)
+		declared, err := builtIn.Fields(part)
+		s.Expect(err).NotTo(HaveOccurred())
+		s.saved[who], err = saved.extend(sight, f, declared, merged)
+		s.Expect(err).NotTo(HaveOccurred())
+		s.Expect(s.server.Apply(part, sight.Manager, true)).To(Succeed())
+	case "leaves":
+		s.Expect(s.server.Apply(part, Manager("shop/app", who), true)).To(Succeed())
+		delete(s.saved, who)
+	}
+}
+
+func TestWhatRestoreBringsBack(t *testing.T) {
+	const (
+		owner, hotfix = "helm applies subdomain: s, hostname: v1", "a patches hostname: fix"
+		bare          = "helm applies subdomain: s"
+		v1, v2, none  = "subdomain: s, hostname: v1", "subdomain: s, hostname: v2", "subdomain: s"
+		fixed         = "subdomain: s, hostname: fix"
+		web           = "containers: [{name: web, image: v1}]"
+		sidecar       = "a patches containers: [{name: proxy, image: fix, workingDir: /fix}]"
+	)
+	for name, test := range map[string]struct {
+		steps []string
+		want  string
+	}{
+		"an overridden field":         {[]string{owner, hotfix}, v1},
+		"an added field":              {[]string{bare, hotfix}, none},
+		"the owner's later value":     {[]string{owner, hotfix, "helm applies " + v2, hotfix}, v2},
+		"the owner's later update":    {[]string{owner, hotfix, "helm edits hostname: v2", hotfix}, v2},
+		"the owner adds the field":    {[]string{bare, hotfix, "helm applies " + v2, hotfix}, v2},
+		"the owner takes the hotfix":  {[]string{owner, hotfix, "helm applies " + fixed, "a looks", "a patches hostname: fix2"}, fixed},
+		"the owner drops what we set": {[]string{"helm applies " + fixed, hotfix, bare}, none},
+
+		"a stray":                     {[]string{owner, hotfix, "stray edits hostname: x", hotfix}, v1},
+		"a stray, then an edit":       {[]string{owner, hotfix, "stray edits hostname: x", "a patches hostname: fix2"}, v1},
+		"a stray on an added field":   {[]string{bare, hotfix, "stray edits hostname: x", hotfix}, none},
+		"a stray with other fields":   {[]string{bare, hotfix, "stray edits nodeName: x", hotfix, "stray edits hostname: x", hotfix}, none + ", nodeName: x"},
+		"a stray after a seen value":  {[]string{owner, hotfix, "helm applies " + v2, "a looks", "stray edits hostname: x", hotfix}, v2},
+		"a stray that holds it":       {[]string{owner, hotfix, "stray edits hostname: x"}, "subdomain: s, hostname: x"},
+		"an edit by hand came before": {[]string{owner, "kubectl-set edits hostname: x", hotfix, "helm applies " + v2, hotfix}, v2},
+
+		"an export":                      {[]string{owner, hotfix, "kubectl-replace exports", hotfix}, v1},
+		"an export, not patched again":   {[]string{owner, hotfix, "kubectl-replace exports"}, v1},
+		"an export by the owner's name":  {[]string{"kubectl-create edits " + v1, hotfix, "kubectl-create exports", hotfix}, v1},
+		"an export from before an edit":  {[]string{owner, hotfix, "a patches hostname: fix2", "velero exports hostname: fix", "a patches hostname: fix2"}, v1},
+		"an export of an added item":     {[]string{"helm applies " + web, sidecar, "velero exports containers: [{name: proxy, tty: true}]", sidecar}, web},
+		"a release after an export":      {[]string{owner, hotfix, "kubectl-replace exports", hotfix, "helm applies " + v2, hotfix}, v2},
+		"the owner's recreate":           {[]string{owner, hotfix, "helm recreates " + v2, hotfix}, v2},
+		"the owner's, with our value":    {[]string{owner, hotfix, "helm recreates " + fixed, hotfix}, fixed},
+		"the owner's, without the field": {[]string{owner, hotfix, "helm recreates " + none, hotfix}, none},
+		"another owner's recreate":       {[]string{owner, hotfix, "flux recreates " + v2, hotfix}, v2},
+
+		"a second patch":               {[]string{owner, "b patches hostname: fix", hotfix, "b leaves"}, v1},
+		"a second patch, on an export": {[]string{owner, "b patches hostname: fix", "velero exports", hotfix, "b leaves"}, v1},
+		"a second patch, on a stray":   {[]string{owner, "b patches hostname: fix", "stray edits hostname: x", hotfix, "b leaves"}, v1},
+		"the other patch saw a value":  {[]string{owner, hotfix, "b patches hostname: fix", "helm applies " + v2, "b patches hostname: fix", hotfix, "b leaves"}, v2},
+		"the other patch stays":        {[]string{owner, hotfix, "b patches hostname: fix"}, fixed},
+
+		"the owner adds our item": {
+			[]string{"helm applies " + web, sidecar, "helm applies containers: [{name: web, image: v1}, {name: proxy, image: v2}]", sidecar},
+			"containers: [{name: web, image: v1}, {name: proxy, image: v2}]",
+		},
+		"the owner drops the item": {[]string{"helm applies containers: [{name: web, image: v1}, {name: proxy, image: v1}]", sidecar, "helm applies " + web}, web},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := &story{Gomega: NewWithT(t), saved: map[string]Saved{}}
+			s.recreate()
+			for _, step := range test.steps {
+				s.play(step)
+			}
+
+			_, saved, f := s.look("a")
+
+			s.Expect(f.undone(f.undos(saved, f.held, v1alpha1.PatchRestore)).Object["spec"]).To(Equal(podWith(s, test.want).Object["spec"]))
+			again, _, _ := s.look("a")
+			s.Expect(saved.Observe(again)).To(Satisfy(saved.Equal), "a second look must find nothing to store")
+		})
+	}
+}
