@@ -230,7 +230,7 @@ func TestNullOnAFieldThatIsThereIsRefusedByName(t *testing.T) {
 }
 
 func TestRecreateByAPatchKeepsWhatTheOwnerWritesMeanwhile(t *testing.T) {
-	for _, when := range []string{"with the last write", "before a crash"} {
+	for _, when := range []string{"just before it goes", "before a crash"} {
 		t.Run(when, func(t *testing.T) {
 			h := newHarness(t)
 			h.apply(platform, gadgetCRD, gadgetWith("lamp", "model: a, zone: west, color: red, args: [old]"))
@@ -246,7 +246,11 @@ func TestRecreateByAPatchKeepsWhatTheOwnerWritesMeanwhile(t *testing.T) {
 				release()
 				h.startOperator()
 			} else {
-				h.editAs(platform, gadgetKind, "lamp", update+"\nmetadata: {finalizers: null}")
+				read := h.pauseBefore(onVerb("get"), onName("lamp"))
+				h.editAs(platform, gadgetKind, "lamp", update)
+				release()
+				h.expectNone(isTargetDelete)
+				read.release()
 			}
 
 			h.waitNewUID(gadgetKind, "lamp", old)
