@@ -65,6 +65,9 @@ func (a *advance) run(ctx context.Context) (Next, error) {
 	switch a.Live, err = a.client.Get(ctx, tenant.RefOf(a.entry.Old)); {
 	case err != nil:
 		return 0, err
+	case a.Live == nil && a.in.Seen != nil:
+		// The watch is about to bring the last state.
+		return a.awaitOldUID(ctx, *a.in.Seen)
 	case a.Live == nil:
 		return a.fillName(ctx)
 	case a.Live.GetUID() != a.status.OldUID:
