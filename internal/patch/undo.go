@@ -34,11 +34,7 @@ func (f footprint) undos(saved Saved, paths *fieldpath.Set, ending v1alpha1.Patc
 			next.remove, found = f.addedPart(path, earlier.AddedAt, staying)
 		} else {
 			next.overwritten, next.restore = true, ending == v1alpha1.PatchRestore && !earlier.Dropped
-			next.earlier, found = earlier.value()
-			// An empty map in a patch claims the map, and nothing in it.
-			_, isMap := next.earlier.(map[string]any)
-			current, _ := ownership.Get(f.live, path)
-			found = found && !ownership.IsKey(path) && !ownership.Touches(staying, path) && (!isMap || !ownership.SameValue(current, next.earlier))
+			next.earlier, found = f.overwrittenValue(path, earlier, staying)
 			if !next.restore {
 				next.remove = []fieldpath.Path{path}
 			}
@@ -63,6 +59,15 @@ func (f footprint) undos(saved Saved, paths *fieldpath.Set, ending v1alpha1.Patc
 // changesUnforeseeably reports whether withdrawing paths would bring back values that cannot be read.
 func (f footprint) changesUnforeseeably(saved Saved, paths *fieldpath.Set) bool {
 	return saved.Unreadable && !paths.Leaves().Difference(f.others).Empty()
+}
+
+// overwrittenValue returns the earlier value of a path, and whether there is anything to take back.
+func (f footprint) overwrittenValue(path fieldpath.Path, earlier Earlier, staying *fieldpath.Set) (any, bool) {
+	value, existed := earlier.value()
+	// An empty map in a patch claims the map, and nothing in it.
+	_, isMap := value.(map[string]any)
+	current, _ := ownership.Get(f.live, path)
+	return value, existed && !ownership.IsKey(path) && !ownership.Touches(staying, path) && (!isMap || !ownership.SameValue(current, value))
 }
 
 // addedPart returns what to remove for an added path. An added list item goes whole, unless the
