@@ -49,7 +49,7 @@ func (e *edit) tryOtherWays(ctx context.Context, rejection error) (*Witness, err
 		return nil, err
 	}
 	witness, err := overwrite.Rehearse(ctx)
-	if err != nil || onlyOurs && e.applyWillDo(overwrite, witness) {
+	if err != nil || onlyOurs && e.applyWillDo(ctx, overwrite, witness) {
 		return nil, err
 	}
 	if witness != nil {
@@ -61,13 +61,17 @@ func (e *edit) tryOtherWays(ctx context.Context, rejection error) (*Witness, err
 // applyWillDo judges an apply that prunes a custom resource. It takes an emptied map or list away,
 // or makes it null, and then a default can return. That is put up with only to avoid a delete, and
 // only if no value differs.
-func (e *edit) applyWillDo(overwrite *Overwrite, witness *Witness) bool {
+func (e *edit) applyWillDo(ctx context.Context, overwrite *Overwrite, witness *Witness) bool {
 	if witness == nil {
 		return SameContent(e.result, overwrite.Reply.Object)
 	}
-	return !witness.lacksRequired && !slices.ContainsFunc(differences(overwrite.Desired, e.result), func(d difference) bool {
-		return !isHollow(d.from) || !isHollow(d.to)
-	})
+	missed := differences(overwrite.Desired, e.result)
+	// An empty map gets the defaults of its fields, and a null does not. The twin has been asked for already.
+	if twin, _ := e.twin.get(ctx); twin != nil {
+		places := setOf(fieldsOf(missed))
+		missed = append(missed, where(differences(twin, e.result), func(d difference) bool { return places.holds(d.field) })...)
+	}
+	return !witness.lacksRequired && !slices.ContainsFunc(missed, func(d difference) bool { return !isHollow(d.from) || !isHollow(d.to) })
 }
 
 func (e *edit) choose(overwrite *Overwrite) error {

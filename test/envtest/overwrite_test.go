@@ -27,6 +27,16 @@ func TestEmptiedMapOfACustomResourceIsUpdatedAndStaysEmpty(t *testing.T) {
 	}
 }
 
+// An apply would pass, by making the map null. Then it would lack the default that a new object gets.
+func TestEmptiedNullableMapWithALockedDefaultIsRecreated(t *testing.T) {
+	forEachRole(t, "widgets", func(h *harness) {
+		h.serveWidgets(widgetVersion("v1", true, `properties: {placement: {type: object, nullable: true,
+			properties: {zone: {type: string, default: north, x-kubernetes-validations: [{rule: self == oldSelf}]}}}}`))
+		h.syncBefore(widgetWith("placement: {zone: south}")).expectOutcome(widgetWith("placement: {}"), isRecreated)
+		h.Expect(h.field(widgetKind, "app", ".spec")).To(MatchJSON(`{"placement": {"zone": "north"}}`))
+	})
+}
+
 func inVersion(version, widget string) string { return strings.Replace(widget, "/v1", "/"+version, 1) }
 
 func TestMoveToAVersionWithAnotherDefaultIsAnUpdate(t *testing.T) {
