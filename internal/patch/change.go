@@ -12,7 +12,6 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/ownership"
-	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
@@ -62,7 +61,7 @@ func (c *change) planWithout(ctx context.Context, dropped *fieldpath.Set, last r
 		plan.Action = v1alpha1.ActionUpdate
 	}
 	if c.restores {
-		hide := redact.New(true, patched, c.live)
+		hide := c.hiding(undos, patched)
 		for i, warning := range plan.Warnings {
 			plan.Warnings[i] = hide.Text(warning)
 		}
@@ -123,7 +122,7 @@ func (c *change) planOverwrite(ctx context.Context, patched *unstructured.Unstru
 		if err != nil {
 			return nil, err
 		}
-		return handOver(ctx, client, live, c.manager, c.target.Manifest, c.saved.earlierOwners)
+		return c.handOver(ctx, client, live, c.target.Manifest, c.saved.earlierOwners)
 	}
 	return plan, err
 }

@@ -1,7 +1,9 @@
 package patch
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -76,21 +78,30 @@ func (f footprint) end(ctx context.Context, client *tenant.Client, undos []undo,
 		}
 		live = reply.Object
 	}
-	return handOver(ctx, client, live, f.manager, nil, ending.heirs)
+	return f.handOver(ctx, client, live, nil, ending.heirs)
 }
 
 // explain says why an ending has to wait, without the values that it would bring back.
 func (f footprint) explain(err error, undos []undo) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, replace.ErrChanged) {
+		return err
 	}
-	hide := redact.New(true, f.undone(undos), f.live)
+	hide := f.hiding(undos, f.undone(undos))
 	if refusal.Transient(err) || refusal.LacksRight(err) {
 		return refusal.Explain(err, hide)
 	}
 	return refusal.New(v1alpha1.ReasonDenied,
-		"its ending is denied: %s. The earlier values are kept, and it is tried again until that passes. To give them up, put the patch back with onDelete: Retain, and remove it again.",
+		"its ending is denied: %s. The earlier values are kept, and it is tried again until that passes. If it is those values that are denied, put the patch back with onDelete: Retain, and remove it again.",
 		refusal.Cause(err, hide))
+}
+
+// hiding returns a Redactor that knows every part of the values that undos bring back, names and numbers too.
+func (f footprint) hiding(undos []undo, written *unstructured.Unstructured) redact.Redactor {
+	var values []any
+	for _, u := range undos {
+		values = append(values, u.earlier)
+	}
+	return redact.WithValues(values, written, f.live)
 }
 
 // rehearse returns the object after undos, or nil if validation rejects them or they would change its meaning.
@@ -145,16 +156,25 @@ func (e Ending) heirs(path fieldpath.Path, table ownership.Table) []ownership.Ow
 }
 
 // handOver leaves the patch's manager with only what is in kept, which may be nil, and gives the rest to heirs.
-func handOver(ctx context.Context, client *tenant.Client, live *unstructured.Unstructured, manager string, kept *unstructured.Unstructured,
+func (f footprint) handOver(ctx context.Context, client *tenant.Client, live, kept *unstructured.Unstructured,
 	heirs func(fieldpath.Path, ownership.Table) []ownership.Owner,
 ) (*unstructured.Unstructured, error) {
-	return replace.Reassign(ctx, client, live, manager, func(_ *unstructured.Unstructured, before ownership.Table) ownership.Table {
-		held := before.Fields(ownership.Entries(manager)...)
-		rest := before.Release(held, ownership.Entries(manager)...)
+	ours := ownership.Entries(f.manager)
+	isKept := func(path fieldpath.Path) bool { return kept != nil && ownership.Has(kept, path) }
+	var outdated error
+	live, err := replace.Reassign(ctx, client, live, f.manager, func(_ *unstructured.Unstructured, before ownership.Table) ownership.Table {
+		held := before.Fields(ours...)
+		rest := before.Release(held, ours...)
+		// A field that was left alone for another manager's sake has to be undone after all if that one has let go.
+		leftToUs := held.Intersection(f.others).Difference(before.Others(ours...))
+		if slices.ContainsFunc(ownership.Paths(leftToUs), func(path fieldpath.Path) bool { return !isKept(path) }) {
+			outdated = replace.ErrChanged
+			return before
+		}
 		after := rest
 		for _, path := range ownership.Paths(held) {
-			owners := []ownership.Owner{ownership.Applier(manager)}
-			if kept == nil || !ownership.Has(kept, path) {
+			owners := []ownership.Owner{ownership.Applier(f.manager)}
+			if !isKept(path) {
 				owners = heirs(path, rest)
 			}
 			for _, owner := range owners {
@@ -163,4 +183,5 @@ func handOver(ctx context.Context, client *tenant.Client, live *unstructured.Uns
 		}
 		return after
 	})
+	return live, cmp.Or(err, outdated)
 }

@@ -11,56 +11,121 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/forcesync/forcesync/internal/ownership"
+	"github.com/forcesync/forcesync/internal/replace"
 )
 
-// droppedItems names the items of others that result lacks, in lists that the patch sets as one field.
-func (f footprint) droppedItems(saved Saved, declared *fieldpath.Set, result *unstructured.Unstructured) (names []string) {
-	for _, path := range ownership.Paths(declared.Leaves()) {
-		now, _ := ownership.Get(f.live, path)
-		after, _ := ownership.Get(result, path)
-		theirs := now
-		if f.held.Has(path) {
-			// The list is the patch's own, and only what it had before is somebody else's.
-			theirs, _ = saved.Fields[path.String()].value()
-		}
-		names = append(names, droppedFrom(strings.TrimPrefix(path.String(), "."), theirs, now, after)...)
-	}
-	return names
+// item is an object in a list that is one field.
+type item struct {
+	list, name string
+	position   int
+	content    any
 }
 
-// droppedFrom looks for lists in a value. An item counts if it is in theirs and in now, and not in after.
-func droppedFrom(place string, theirs, now, after any) (names []string) {
-	if fields, isMap := now.(map[string]any); isMap {
-		theirs, _ := theirs.(map[string]any)
-		after, _ := after.(map[string]any)
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			names = append(names, droppedFrom(place+"."+key, theirs[key], fields[key], after[key])...)
-		}
-		return names
-	}
-	theirItems, _ := theirs.([]any)
-	nowItems, _ := now.([]any)
-	afterItems, _ := after.([]any)
-	shorter := len(afterItems) < min(len(theirItems), len(nowItems))
-	for i, item := range nowItems {
-		fields, isMap := item.(map[string]any)
-		name := nameOf(fields)
-		namesake := func(other any) bool { fields, _ := other.(map[string]any); return nameOf(fields) == name }
-		switch {
-		case !isMap:
-		case name != "" && slices.ContainsFunc(theirItems, namesake) && !slices.ContainsFunc(afterItems, namesake):
-			names = append(names, name+" in "+place)
-		case name == "" && shorter && !slices.ContainsFunc(afterItems, func(other any) bool { return ownership.SameValue(other, item) }):
-			names = append(names, fmt.Sprintf("item %d in %s", i+1, place))
-		}
-	}
-	return slices.Compact(names)
+// itemsAt returns the items of the lists in a field's value. It does not look into an item.
+func itemsAt(path fieldpath.Path, value any) []item {
+	return itemsIn(strings.TrimPrefix(path.String(), "."), value)
 }
 
-func nameOf(item map[string]any) string {
+func itemsIn(place string, value any) (items []item) {
+	fields, _ := value.(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		items = append(items, itemsIn(place+"."+key, fields[key])...)
+	}
+	list, _ := value.([]any)
+	for i, content := range list {
+		if fields, isMap := content.(map[string]any); isMap {
+			items = append(items, item{place, nameOf(fields), i + 1, content})
+		}
+	}
+	return items
+}
+
+func nameOf(fields map[string]any) string {
 	text := func(path ...string) string {
-		value, _, _ := unstructured.NestedString(item, path...)
+		value, _, _ := unstructured.NestedString(fields, path...)
 		return value
 	}
 	return cmp.Or(text("name"), text("metadata", "name"), text("key"))
+}
+
+// id stays the same while a named item is changed.
+func (i item) id() string { return i.list + "/" + cmp.Or(i.name, digestOf(i.content)) }
+
+func idsOf(items []item) (ids []string) {
+	for _, one := range items {
+		ids = append(ids, one.id())
+	}
+	return ids
+}
+
+// namesakes counts the items that could be a changed form of i. Items without a name are namesakes too.
+func (i item) namesakes(items []item) (count int) {
+	for _, other := range items {
+		if other.list == i.list && other.name == i.name {
+			count++
+		}
+	}
+	return count
+}
+
+func (i item) isIn(items []item) bool {
+	return slices.ContainsFunc(items, func(other item) bool { return other.list == i.list && ownership.SameValue(other.content, i.content) })
+}
+
+// without returns the items that have none of the ids.
+func without(items []item, ids []string) []item {
+	return slices.DeleteFunc(slices.Clone(items), func(one item) bool { return slices.Contains(ids, one.id()) })
+}
+
+// droppedItems returns the items of others that result lacks, in lists that the patch sets as one field.
+func (f footprint) droppedItems(saved Saved, declared *fieldpath.Set, result *unstructured.Unstructured) (dropped []replace.DroppedItem) {
+	for _, path := range ownership.Paths(declared.Leaves()) {
+		now, _ := ownership.Get(f.live, path)
+		after, _ := ownership.Get(result, path)
+		earlier, items := saved.Fields[path.String()], itemsAt(path, now)
+		own := earlier.OwnItems
+		if f.held.Has(path) {
+			// The list is the patch's, and only what it had before is somebody else's.
+			before, _ := earlier.value()
+			own = idsOf(without(items, idsOf(itemsAt(path, before))))
+		}
+		dropped = append(dropped, droppedFrom(items, itemsAt(path, after), own)...)
+	}
+	return dropped
+}
+
+// droppedFrom returns the items of now that after has neither as they are nor in a changed form.
+func droppedFrom(now, after []item, own []string) (dropped []replace.DroppedItem) {
+	for _, one := range without(now, own) {
+		switch namesakes := one.namesakes(now); {
+		case one.isIn(after) || one.namesakes(after) >= namesakes:
+		case one.name != "" && namesakes == 1:
+			dropped = append(dropped, replace.DroppedItem{Name: one.name + " in " + one.list, ID: one.id()})
+		default:
+			// Another item can take its position, so only its content says which is meant.
+			name := strings.TrimSuffix(fmt.Sprintf("item %d (%s)", one.position, one.name), " ()")
+			dropped = append(dropped, replace.DroppedItem{Name: name + " in " + one.list, ID: one.list + "/" + digestOf(one.content)})
+		}
+	}
+	return dropped
+}
+
+// withItems notes what a write from now to after does to the items at path. Those that it brings
+// are the patch's own. Those that others have added, and that it keeps, join the saved list, so
+// that the ending keeps them too.
+func (e Earlier) withItems(path fieldpath.Path, now, after any, held bool) Earlier {
+	present, kept := itemsAt(path, now), itemsAt(path, after)
+	before, _ := e.value()
+	if _, isList := after.([]any); isList && !held {
+		list, _ := before.([]any)
+		for _, one := range without(present, append(idsOf(itemsAt(path, before)), e.OwnItems...)) {
+			if slices.Contains(idsOf(kept), one.id()) {
+				list = append(list, one.content)
+				e.Value, e.AddedAt = encoded(list), 0
+			}
+		}
+	}
+	theirs := idsOf(without(present, e.OwnItems))
+	e.OwnItems = union(idsOf(without(present, theirs)), idsOf(without(kept, theirs)))
+	return e
 }

@@ -43,6 +43,10 @@ type Earlier struct {
 	// Joint means that the owner holds the field beside the patch. Only then can Dropped be seen.
 	Joint   bool `json:"joint,omitempty"`
 	Dropped bool `json:"dropped,omitempty"`
+	// LastApplied means that the manifest of the last client-side apply has the field.
+	LastApplied bool `json:"lastApplied,omitempty"`
+	// Withdrawn means that an edit of the patch is letting go of the field.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 
 	// UID is the target that was last looked at.
 	UID types.UID `json:"uid,omitempty"`
@@ -50,6 +54,19 @@ type Earlier struct {
 	Patched []string `json:"patched,omitempty"`
 	// Copiers hold the field only because they created the target with one of those values.
 	Copiers []ownership.Owner `json:"copiers,omitempty"`
+	// OwnItems identify the items that patches have put into a list that is one field.
+	OwnItems []string `json:"ownItems,omitempty"`
+}
+
+// isOver reports whether a patch is done with the field, so that what it saved may be out of date.
+func (e Earlier) isOver(held bool) bool { return e.Withdrawn && !held && len(e.Copiers) == 0 }
+
+// among returns those of the paths that are saved.
+func (s Saved) among(paths *fieldpath.Set) *fieldpath.Set {
+	return ownership.Filter(paths, func(path fieldpath.Path) bool {
+		_, found := s.Fields[path.String()]
+		return found
+	})
 }
 
 func (e Earlier) value() (value any, existed bool) {
@@ -69,10 +86,18 @@ func (e Earlier) withPatched(digests ...string) Earlier {
 
 func digestAt(object *unstructured.Unstructured, path fieldpath.Path) string {
 	value, _ := ownership.Get(object, path)
+	return digestOf(value)
+}
+
+func digestOf(value any) string {
+	sum := sha256.Sum256(encoded(value))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+func encoded(value any) json.RawMessage {
 	// Decoded JSON always encodes.
 	text, _ := json.Marshal(value)
-	sum := sha256.Sum256(text)
-	return fmt.Sprintf("%x", sum[:8])
+	return text
 }
 
 func (s Saved) earlierOwners(path fieldpath.Path, table ownership.Table) []ownership.Owner {

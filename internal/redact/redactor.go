@@ -36,7 +36,15 @@ func For(objects ...*unstructured.Unstructured) Redactor { return New(false, obj
 
 // New is For with a choice. If the objects are confidential, it hides all their strings but names and kinds.
 func New(confidential bool, objects ...*unstructured.Unstructured) Redactor {
-	var found []sensitive
+	return newRedactor(nil, confidential, objects)
+}
+
+// WithValues is New for confidential objects. It also hides all of values, which is decoded JSON.
+func WithValues(values any, objects ...*unstructured.Unstructured) Redactor {
+	return newRedactor([]sensitive{{value: values}}, true, objects)
+}
+
+func newRedactor(found []sensitive, confidential bool, objects []*unstructured.Unstructured) Redactor {
 	for _, object := range objects {
 		if object != nil {
 			found = append(found, find(object.Object)...)

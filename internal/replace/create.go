@@ -18,12 +18,17 @@ const restoreManager = "forcesync-restore"
 
 // create sets created if the server takes entry: brought up to date if it can be, else as rehearsed.
 func (r *Replacement) create(ctx context.Context, client *tenant.Client, entry *Entry) error {
-	if fresh := upToDate(entry, r.latest); fresh != nil && !r.costsMore(fresh.New) {
+	fresh := upToDate(entry, r.latest)
+	if fresh != nil && !r.costsMore(fresh.New) {
 		if err := r.send(ctx, client, fresh); err == nil || isOutage(err) {
 			return err
 		}
 	}
-	return r.send(ctx, client, entry)
+	err := r.send(ctx, client, entry)
+	if err == nil && fresh != nil {
+		r.created.cautions = []string{"what others wrote to the old object after its delete could not be taken along"}
+	}
+	return err
 }
 
 func (r *Replacement) send(ctx context.Context, client *tenant.Client, entry *Entry) error {
@@ -58,7 +63,7 @@ func (r *Replacement) createWithoutAddresses(ctx context.Context, client *tenant
 	drop(entry.Declared, plain.New)
 	err := r.create(ctx, client, &plain)
 	if err == nil {
-		r.created.cautions = []string{"its old addresses or ports could not be kept, so it has new ones"}
+		r.created.cautions = append(r.created.cautions, "its old addresses or ports could not be kept, so it has new ones")
 	}
 	return err
 }
@@ -76,7 +81,11 @@ func (r *Replacement) recognize(live *unstructured.Unstructured, step v1alpha1.S
 	if err != nil {
 		return err
 	}
-	for _, entry := range []*Entry{r.entry.next(), &r.entry} {
+	candidates := []*Entry{r.entry.next(), &r.entry}
+	if fresh := upToDate(&r.entry, r.entry.Latest); fresh != nil && covers(live.Object, fresh.New.Object) {
+		candidates = []*Entry{fresh}
+	}
+	for _, entry := range candidates {
 		if !table.Fields(ownership.Entries(entry.Manager)...).Empty() && (entry.Shared || live.GetAnnotations()[v1alpha1.AnnotationRevision] == entry.Revision) {
 			r.created = &created{object: live, entry: entry}
 			return nil

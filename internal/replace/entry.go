@@ -20,8 +20,10 @@ type Entry struct {
 	Revision string                     `json:"revision"`
 	// Shared means that New is a copy of Old, whose managers get back all that has not changed.
 	Shared bool `json:"shared,omitempty"`
-	// Overtaken means that New has what others wrote after the rehearsal, perhaps in place of declared values.
-	Overtaken bool `json:"overtaken,omitempty"`
+	// Latest is what others have made of a shared Old since its delete. Nothing of it has been rehearsed.
+	Latest *unstructured.Unstructured `json:"latest,omitempty"`
+	// overtaken means that New has been brought up to date, perhaps in place of declared values.
+	overtaken bool
 	// Orphaned means that Old's dependents, among them Orphans, are looked after once New exists.
 	Orphaned bool                `json:"orphaned,omitempty"`
 	Orphans  []v1alpha1.Leftover `json:"orphans,omitempty"`

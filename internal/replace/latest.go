@@ -1,6 +1,7 @@
 package replace
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -64,10 +65,7 @@ func upToDate(entry *Entry, latest *unstructured.Unstructured) *Entry {
 
 // caughtUp is upToDate for a copy of the old object, which takes along every change. latest is whole.
 func caughtUp(entry *Entry, latest *unstructured.Unstructured) *Entry {
-	// Finalizers and owners come and go because of the delete.
-	latest = latest.DeepCopy()
-	latest.SetFinalizers(entry.Old.GetFinalizers())
-	latest.SetOwnerReferences(entry.Old.GetOwnerReferences())
+	latest = withoutDeletion(latest, entry.Old)
 	changes := differences(entry.Old, latest)
 	definition, err := Definition(latest)
 	table, unparsed := ownership.Of(entry.Old)
@@ -77,7 +75,7 @@ func caughtUp(entry *Entry, latest *unstructured.Unstructured) *Entry {
 	fresh := *entry
 	fresh.Old, fresh.New = latest, withPartOf(entry.New, definition, changes).DeepCopy()
 	// What could be changed just now can be patched in place later, once the new value has been saved.
-	fresh.Overtaken = true
+	fresh.overtaken = true
 	fresh.Declared = ownership.Without(entry.Declared, ownership.Filter(table.Fields(table.Owners()...).Leaves(), func(path fieldpath.Path) bool {
 		return !ownership.Same(entry.Old, latest, path)
 	}))
@@ -89,11 +87,18 @@ func (a *advance) takeUpdate() bool {
 	if !a.entry.Shared || a.latest == nil || a.latest.GetKind() == "" {
 		return false
 	}
-	fresh := caughtUp(&a.entry, a.latest)
-	if fresh == nil {
+	if len(differences(cmp.Or(a.entry.Latest, a.entry.Old), withoutDeletion(a.latest, a.entry.Old))) == 0 {
 		return false
 	}
-	a.entry = *fresh
-	a.Entry, a.Reason, a.Message = fresh, v1alpha1.ReasonWaitingForDeletion, "taking along a change to the old object."
+	a.entry.Latest = withoutDeletion(a.latest, a.entry.Old)
+	a.Entry, a.Reason, a.Message = new(a.entry), v1alpha1.ReasonWaitingForDeletion, "taking along a change to the old object."
 	return true
+}
+
+// withoutDeletion returns latest with the finalizers and owners of old: those come and go because of the delete.
+func withoutDeletion(latest, old *unstructured.Unstructured) *unstructured.Unstructured {
+	latest = latest.DeepCopy()
+	latest.SetFinalizers(old.GetFinalizers())
+	latest.SetOwnerReferences(old.GetOwnerReferences())
+	return latest
 }

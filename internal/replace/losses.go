@@ -21,6 +21,9 @@ var releaseMarks = []struct{ key, owner string }{
 	{"argocd.argoproj.io/tracking-id", "Argo CD's application "},
 }
 
+// DroppedItem is a list item by the name that a message shows, and by what an approval stands for.
+type DroppedItem struct{ Name, ID string }
+
 // LossesOf returns what carrying out plan would cost that no manifest brings back.
 func LossesOf(target *Target, live *unstructured.Unstructured, last Record, plan Plan) (losses []policy.Loss) {
 	add := func(asset policy.Asset, names ...string) {
@@ -37,8 +40,12 @@ func LossesOf(target *Target, live *unstructured.Unstructured, last Record, plan
 	if target.FromChart && live != nil && plan.Result != nil && last.Edit != policy.Unchanged {
 		add(policy.GeneratedValues, replacedValues(live, plan.Result)...)
 	}
-	if items := plan.DroppedItems; len(items) > 0 {
-		losses = append(losses, policy.Loss{Asset: policy.ListItems, Names: refusal.ShortList(items), Scope: strings.Join(items, "\n")})
+	var names, ids []string
+	for _, item := range plan.DroppedItems {
+		names, ids = append(names, item.Name), append(ids, item.ID)
+	}
+	if len(names) > 0 {
+		losses = append(losses, policy.Loss{Asset: policy.ListItems, Names: refusal.ShortList(names), Scope: strings.Join(ids, "\n")})
 	}
 	return losses
 }

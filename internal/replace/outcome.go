@@ -43,7 +43,7 @@ func (a *advance) recordCreated() (_ Next, err error) {
 		a.note(v1alpha1.EventRestored, uid, "%s", Restored(a.Record.Attempt))
 		return a.end(v1alpha1.OutcomeRestored)
 	}
-	if a.Record.Revision, a.Record.Fingerprint = created.entry.Revision, fingerprint; created.entry.Overtaken {
+	if a.Record.Revision, a.Record.Fingerprint = created.entry.Revision, fingerprint; created.entry.overtaken {
 		a.Record.Fingerprint = ""
 	}
 	a.note(v1alpha1.EventRecreated, uid, "created again, as UID %s.", uid)

@@ -121,7 +121,7 @@ func Begin(rehearsal *Rehearsal, record v1alpha1.ObjectStatus, journal string, n
 }
 
 // Resume takes up the replacement that entry describes. It can never send the delete.
-func Resume(entry Entry) *Replacement { return &Replacement{entry: entry} }
+func Resume(entry Entry) *Replacement { return &Replacement{entry: entry, latest: entry.Latest} }
 
 // stored rounds a time as the status does, so that an unchanged record compares equal.
 func stored(now time.Time) metav1.Time { return metav1.NewTime(now).Rfc3339Copy() }

@@ -90,8 +90,8 @@ type Plan struct {
 	Warnings []string
 	// Rivals are the managers that the change takes fields from.
 	Rivals []string
-	// DroppedItems names the list items of others that a patch would remove.
-	DroppedItems []string
+	// DroppedItems are the list items of others that a patch would remove.
+	DroppedItems []DroppedItem
 	// Write makes a change in place. It is also set under Action None, when only marks or ownership change.
 	Write func(context.Context) (*unstructured.Unstructured, error)
 	// Recreate is set under Action Recreate.

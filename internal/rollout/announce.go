@@ -85,7 +85,8 @@ func (p *pass) saveChanges(ctx context.Context, changes []*decision) (err error)
 			d.record, d.phase = before[i], Pending
 			continue
 		}
-		if d.observed = nil; begun[i] != nil {
+		d.observed = nil
+		if begun[i] != nil {
 			d.cached.keep(begun[i], id)
 		}
 	}

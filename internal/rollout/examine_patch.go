@@ -22,6 +22,7 @@ func (e *examiner) patchMember(ctx context.Context, d *decision, allowed access)
 	if err != nil {
 		return failed, err
 	}
+	sight.Manifest = target.Manifest
 	settled := replace.Settled(target, d.live, d.last())
 	stored, err := e.savedValues(ctx, d, settled)
 	if err != nil {
@@ -76,7 +77,7 @@ func (e *examiner) patchEnding(ctx context.Context, d *decision, keepValues bool
 		d.remark += " to " + ending.TransferTo
 	}
 	if d.remark += "."; len(staying) > 0 {
-		d.remark, d.warns = d.remark+" These fields stay, because the object cannot do without them: "+strings.Join(staying, ", ")+".", true
+		d.remark, d.warns = d.remark+" These fields stay, because the object needs them or they cannot be changed in place: "+strings.Join(staying, ", ")+".", true
 	}
 	return endPatch, err
 }

@@ -20,7 +20,8 @@ import (
 )
 
 var (
-	patchModelSeeds = flag.Uint64("patchmodel.seeds", 4, "how many seeds TestPatchModel runs, counting from 1")
+	patchModelSeeds = flag.Uint64("patchmodel.seeds", 4, "how many seeds TestPatchModel runs")
+	patchModelFirst = flag.Uint64("patchmodel.first", 1, "the first seed of TestPatchModel")
 	patchModelSteps = flag.Int("patchmodel.steps", 20, "how many steps TestPatchModel takes for each seed")
 )
 
@@ -78,10 +79,10 @@ type patchModel struct {
 // TestPatchModel lets an owner, a stray writer and the patches of two ForceSyncs work on one object.
 func TestPatchModel(t *testing.T) {
 	t.Parallel()
-	for seed := range *patchModelSeeds {
-		t.Run(fmt.Sprint("seed=", seed+1), func(t *testing.T) {
+	for seed := *patchModelFirst; seed < *patchModelFirst+*patchModelSeeds; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			m := &patchModel{
-				harness: newHarness(t), random: rand.New(rand.NewPCG(seed+1, 1)),
+				harness: newHarness(t), random: rand.New(rand.NewPCG(seed, 1)),
 				release: boardValues{}, lastSet: boardValues{}, zone: "first", spoiled: map[string]bool{},
 			}
 			m.apply("admin", boardCRD)
@@ -110,7 +111,7 @@ func (m *patchModel) step() {
 	edits := []func(){
 		m.ownerApplies, m.ownerApplies, m.ownerApplies, m.strayWrites, m.ownerRecreates, m.export,
 		func() { m.startPatch(set) }, func() { m.startPatch(set) }, func() { m.startPatch(set) },
-		func() { m.editPatch(set) }, func() { m.endPatch(set) },
+		func() { m.editPatch(set) }, func() { m.endPatch(set) }, func() { m.endPatch(0); m.endPatch(1) },
 	}
 	anyEdit := edits[m.random.IntN(len(edits))]
 	switch m.random.IntN(16) {

@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strings"
 	"testing"
@@ -44,6 +45,58 @@ func TestRestorePatchesOfTwoForceSyncsEndInAnyOrder(t *testing.T) {
 			h.Expect(h.managers("ConfigMap", "settings")).To(ConsistOf(platform))
 		})
 	}
+}
+
+func TestRestorePatchesThatEndTogetherBringTheValueBack(t *testing.T) {
+	h := newHarness(t)
+	h.apply(platform, settingsWith("level: info"))
+	patch := patchOf("level", restoreOnDelete, settingsWith("level: debug"))
+	slow, quick := h.syncPatchesNamed("slow", patch), h.syncPatchesNamed("quick", patch)
+	handOver := h.pauseBefore(isTargetPatch, nthRequest(1))
+	slow.set(patchesSpec())
+	handOver.wait()
+
+	quick.endPatches()
+	handOver.release()
+
+	slow.waitNothingOwed()
+	h.expectSettings(`{"level": "info"}`)
+}
+
+func TestRestoreBringsBackAPasswordRotatedAsStringData(t *testing.T) {
+	secret := func(password string) string {
+		return "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: " + password + "}}"
+	}
+	encoded := func(password string) string { return base64.StdEncoding.EncodeToString([]byte(password)) }
+	h := newHarness(t)
+	h.apply(platform, secret("first"))
+	fs := h.syncPatches(patchOf("login", restoreOnDelete, secret("hotfix")))
+	h.apply(platform, secret("second"))
+	h.waitField("Secret", "login", ".data.password", encoded("hotfix"))
+
+	fs.endPatches()
+
+	h.Expect(h.field("Secret", "login", ".data.password")).To(Equal(encoded("second")))
+}
+
+func TestRestoreBringsBackAValueOfAnotherShape(t *testing.T) {
+	h := newHarness(t)
+	h.serveWidgets(widgetVersion("v1", true, "x-kubernetes-preserve-unknown-fields: true"))
+	h.apply(platform, widgetWith("size: 1, zones: [a], limits: {cpu: 1}"))
+
+	h.syncPatches(patchOf("shape", restoreOnDelete, widgetWith("size: {min: 1}, zones: {first: a}, limits: 2"))).endPatches()
+
+	h.Expect(h.field(widgetKind, "app", ".spec")).To(MatchJSON(`{"size": 1, "zones": ["a"], "limits": {"cpu": 1}}`))
+}
+
+func TestRestoreOutlastsClearedManagedFields(t *testing.T) {
+	h := newHarness(t)
+	h.apply(platform, settingsWith("level: info"))
+	fs := h.syncPatches(patchOf("level", restoreOnDelete, settingsWith("level: debug, trace: all")))
+
+	fs.endPatchesAfter(func() { h.edit("ConfigMap", "settings", "metadata: {managedFields: [{}]}") })
+
+	h.expectSettings(`{"level": "info"}`)
 }
 
 func TestRestoreOutlastsARecreateByAnotherPatch(t *testing.T) {
@@ -157,6 +210,27 @@ func TestEndingWaitsOutAFreezeAndShowsNoSavedValue(t *testing.T) {
 	h.expectSettings(`{"level": "` + secretMarker + `"}`)
 }
 
+func TestDenialShowsNoSavedNameOrNumber(t *testing.T) {
+	pod := func(seconds, configMap string) string {
+		return webPodPart("terminationGracePeriodSeconds: " + seconds + ", volumes: [{name: config, configMap: {name: " + configMap + "}}]")
+	}
+	for name, patches := range map[string][]string{"of an ending": nil, "of an edit": {patchOf("pod", restoreOnDelete, webPodPart("hostname: web"))}} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t)
+			h.apply(platform, h.merged(webWorkload("Deployment", "web"), pod("4711", "unlisted")))
+			fs := h.syncPatches(patchOf("pod", restoreOnDelete, pod("5", "custom")))
+			policy := h.addPolicy("UPDATE", "deployments", "object.metadata.name == 'web'")
+			h.edit("ValidatingAdmissionPolicy", policy, `spec: {validations: [{expression: "object.metadata.name != 'web'", messageExpression:
+				"'frozen ' + object.spec.template.spec.volumes[0].configMap.name + ' ' + string(object.spec.template.spec.terminationGracePeriodSeconds)"}]}`)
+			h.waitPolicies()
+
+			fs.set(patchesSpec(patches...))
+
+			h.Expect(fs.waitReason(v1alpha1.ReasonDenied)).To(ContainSubstring("frozen [redacted] [redacted]"))
+		})
+	}
+}
+
 func TestDeletedForceSyncGivesUpOnAFrozenEndingAndKeepsTheJournal(t *testing.T) {
 	h := newHarness(t)
 	h.apply(platform, settingsWith("level: info"))
@@ -236,7 +310,7 @@ func TestRecreateByAPatchKeepsWhatTheOwnerWritesMeanwhile(t *testing.T) {
 			h.apply(platform, gadgetCRD, gadgetWith("lamp", "model: a, zone: west, color: red, args: [old]"))
 			old, release := h.uid(gadgetKind, "lamp"), h.hold(gadgetKind, "lamp")
 			fs := h.sync(patchesSpec(patchOf("zone", "force: {policy: IfImmutable, approval: Automatic}, "+restoreOnDelete, gadgetWith("lamp", "zone: north, color: blue"))))
-			fs.waitReason(v1alpha1.ReasonWaitingForDeletion)
+			h.waitTerminating(gadgetKind, "lamp")
 			h.watches([]requestFilter{onResource("gadgets")})
 
 			if update := "spec: {model: b, color: green, args: null}"; when == "before a crash" {
@@ -262,4 +336,21 @@ func TestRecreateByAPatchKeepsWhatTheOwnerWritesMeanwhile(t *testing.T) {
 			h.expectDeleted(old)
 		})
 	}
+}
+
+func TestRecreateByAPatchDoesWithoutALateWriteThatNoCreateAccepts(t *testing.T) {
+	h := newHarness(t)
+	h.apply(platform, gadgetCRD, gadgetWith("lamp", "model: a, zone: west"))
+	h.deny("CREATE", "gadgets", "object.spec.model == 'b'")
+	old, release := h.uid(gadgetKind, "lamp"), h.hold(gadgetKind, "lamp")
+	fs := h.sync(patchesSpec(patchOf("zone", "force: {policy: IfImmutable, approval: Automatic}", gadgetWith("lamp", "zone: north"))))
+	h.waitTerminating(gadgetKind, "lamp")
+	h.editAs(platform, gadgetKind, "lamp", "spec: {model: b}")
+	fs.requestSync()
+
+	release()
+
+	h.waitNewUID(gadgetKind, "lamp", old)
+	fs.waitEvent(v1alpha1.EventCaution, "could not be taken along")
+	h.Expect(h.field(gadgetKind, "lamp", ".spec")).To(MatchJSON(`{"model": "a", "zone": "north", "mode": "auto"}`))
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields/managedfieldstest"
@@ -46,8 +47,8 @@ func (s *story) live() *unstructured.Unstructured {
 }
 
 // look returns what a patch makes of the Pod, through the JSON that a journal has.
-func (s *story) look(name string) (Sight, Saved, footprint) {
-	sight := Sight{Live: s.live(), Manager: Manager("shop/app", name), Siblings: map[string]Saved{}}
+func (s *story) look(name string, manifest *unstructured.Unstructured) (Sight, Saved, footprint) {
+	sight := Sight{Live: s.live(), Manager: Manager("shop/app", name), Manifest: manifest, Synced: "1", Siblings: map[string]Saved{}}
 	for other, saved := range s.saved {
 		if other != name {
 			sight.Siblings[Manager("shop/app", other)] = saved
@@ -63,6 +64,19 @@ func (s *story) look(name string) (Sight, Saved, footprint) {
 	s.Expect(err).NotTo(HaveOccurred())
 	s.saved[name] = saved
 	return sight, saved, f
+}
+
+// applyClientSide removes the fields of spec that the manifest before part had.
+func (s *story) applyClientSide(part, merged *unstructured.Unstructured) {
+	var before struct{ Spec map[string]any }
+	s.Expect(yaml.Unmarshal([]byte(merged.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &before)).To(Succeed())
+	for name := range before.Spec {
+		if path := ownership.FieldPath("spec", name); !ownership.Has(part, path) {
+			ownership.Remove(merged, path)
+		}
+	}
+	merged.SetAnnotations(map[string]string{corev1.LastAppliedConfigAnnotation: string(encoded(part.Object))})
+	s.Expect(s.server.Update(merged, clientSideApply.Manager)).To(Succeed())
 }
 
 // play takes a step such as "helm applies hostname: a".
@@ -83,10 +97,16 @@ func (s *story) play(step string) {
 		fallthrough
 	case "edits":
 		s.Expect(s.server.Update(merged, who)).To(Succeed())
+	case "applies-client-side":
+		s.applyClientSide(part, merged)
+	case "clears":
+		s.server = managedfieldstest.NewTestFieldManager(builtIn.TypeConverter, part.GroupVersionKind())
+		merged.SetManagedFields(nil)
+		s.Expect(s.server.Update(merged, nobody.Manager)).To(Succeed())
 	case "looks":
-		s.look(who)
+		s.look(who, nil)
 	case "patches":
-		sight, saved, f := s.look(who)
+		sight, saved, f := s.look(who, part)
 		declared, err := builtIn.Fields(part)
 		s.Expect(err).NotTo(HaveOccurred())
 		s.saved[who], err = saved.extend(sight, f, declared, merged)
@@ -98,12 +118,22 @@ func (s *story) play(step string) {
 	}
 }
 
+// expectRestored checks what the ending of the patch a would leave.
+func (s *story) expectRestored(spec string) {
+	_, saved, f := s.look("a", nil)
+	s.Expect(f.undone(f.undos(saved, f.held, v1alpha1.PatchRestore)).Object["spec"]).To(Equal(podWith(s, spec).Object["spec"]))
+	again, _, _ := s.look("a", nil)
+	s.Expect(saved.Observe(again)).To(Satisfy(saved.Equal), "a second look must find nothing to store")
+}
+
 func TestWhatRestoreBringsBack(t *testing.T) {
 	const (
 		owner, hotfix = "helm applies subdomain: s, hostname: v1", "a patches hostname: fix"
 		bare          = "helm applies subdomain: s"
 		v1, v2, none  = "subdomain: s, hostname: v1", "subdomain: s, hostname: v2", "subdomain: s"
 		fixed         = "subdomain: s, hostname: fix"
+		clientSide    = "kubectl applies-client-side "
+		tolerates     = "tolerations: [{key: gpu}"
 		web           = "containers: [{name: web, image: v1}]"
 		sidecar       = "a patches containers: [{name: proxy, image: fix, workingDir: /fix}]"
 	)
@@ -126,6 +156,20 @@ func TestWhatRestoreBringsBack(t *testing.T) {
 		"a stray after a seen value":  {[]string{owner, hotfix, "helm applies " + v2, "a looks", "stray edits hostname: x", hotfix}, v2},
 		"a stray that holds it":       {[]string{owner, hotfix, "stray edits hostname: x"}, "subdomain: s, hostname: x"},
 		"an edit by hand came before": {[]string{owner, "kubectl-set edits hostname: x", hotfix, "helm applies " + v2, hotfix}, v2},
+
+		"a client-side owner takes the hotfix": {[]string{clientSide + v1, hotfix, clientSide + fixed}, fixed},
+		"a client-side owner drops the field":  {[]string{clientSide + v1, hotfix, clientSide + none, hotfix}, none},
+		"a client-side owner's other change":   {[]string{clientSide + v1, hotfix, clientSide + v1 + ", nodeName: x", hotfix}, v1 + ", nodeName: x"},
+		"kubectl create, then apply":           {[]string{"kubectl-create edits " + v1, hotfix, clientSide + v2, hotfix}, v2},
+		"client-side, then server-side":        {[]string{clientSide + v1, hotfix, "kubectl applies " + v2, hotfix}, v2},
+		"cleared managedFields":                {[]string{owner, hotfix, "somebody clears"}, v1},
+
+		"a field that an edit had let go of":   {[]string{bare, hotfix, "a patches nodeName: x", "tool applies hostname: v2", hotfix}, v2},
+		"one that another patch had let go of": {[]string{bare, "b patches hostname: fix", "b patches", "tool applies hostname: v2", hotfix}, v2},
+		"an item that the patch took over": {[]string{
+			"helm applies " + tolerates + "]", "a patches " + tolerates + ", {key: edge}]",
+			"stray edits " + tolerates + ", {key: edge}, {key: spot}]", "a patches " + tolerates + ", {key: spot}, {key: edge}]",
+		}, tolerates + ", {key: spot}]"},
 
 		"an export":                      {[]string{owner, hotfix, "kubectl-replace exports", hotfix}, v1},
 		"an export, not patched again":   {[]string{owner, hotfix, "kubectl-replace exports"}, v1},
@@ -157,11 +201,40 @@ func TestWhatRestoreBringsBack(t *testing.T) {
 				s.play(step)
 			}
 
-			_, saved, f := s.look("a")
+			s.expectRestored(test.want)
+		})
+	}
+}
 
-			s.Expect(f.undone(f.undos(saved, f.held, v1alpha1.PatchRestore)).Object["spec"]).To(Equal(podWith(s, test.want).Object["spec"]))
-			again, _, _ := s.look("a")
-			s.Expect(saved.Observe(again)).To(Satisfy(saved.Equal), "a second look must find nothing to store")
+func TestKubectlScaleIsNotTheServerSideOwner(t *testing.T) {
+	g := NewWithT(t)
+	earlier := Earlier{Managers: toolsOf([]ownership.Owner{ownership.Applier("kubectl")})}
+	scale := ownership.Updater("kubectl")
+	scale.Subresource = "scale"
+
+	g.Expect(earlier.isOwner(scale)).To(BeFalse())
+	g.Expect(earlier.isOwner(ownership.Applier("kubectl"))).To(BeTrue())
+}
+
+func TestJournalWithOnlyValuesAndOwnersStillRestores(t *testing.T) {
+	const hotfix = "a patches hostname: fix"
+	for name, steps := range map[string][]string{
+		"nothing happens":       nil,
+		"a second patch starts": {"b patches hostname: fix", "a leaves", hotfix, "b leaves"},
+		"the field is removed":  {"stray applies hostname: x", "stray applies", hotfix},
+		"an export":             {"kubectl-replace exports", hotfix},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := &story{Gomega: NewWithT(t), saved: map[string]Saved{}}
+			s.recreate()
+			s.play("helm applies subdomain: s, hostname: v1")
+			s.play(hotfix)
+			s.saved["a"] = Saved{Fields: map[string]Earlier{".spec.hostname": {Value: encoded("v1"), Owners: []ownership.Owner{ownership.Applier("helm")}}}}
+			for _, step := range steps {
+				s.play(step)
+			}
+
+			s.expectRestored("subdomain: s, hostname: v1")
 		})
 	}
 }
