@@ -33,7 +33,7 @@ type cached struct {
 	seen    seen
 	trouble backoff
 	fight   fight
-	// vanished is how long a Job has been missing.
+	// vanished is how long a Job, or the target of an ending, has been missing.
 	vanished backoff
 	// launchFailed means that the create of the stored Launch is known not to have happened.
 	launchFailed bool

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
@@ -62,8 +63,9 @@ func (e *examiner) patchEnding(ctx context.Context, d *decision, keepValues bool
 	}
 	sight, err := e.sight(ctx, d.item)
 	if err != nil || d.live == nil {
-		return forget, err
+		return forget, cmp.Or(err, awaitReturn(d))
 	}
+	d.cached.vanished = backoff{}
 	ending := patch.Ending{Mode: cmp.Or(status.OnDelete, v1alpha1.PatchRetain), TransferTo: status.TransferTo}
 	if keepValues {
 		ending.Mode = v1alpha1.PatchRetain
@@ -80,6 +82,17 @@ func (e *examiner) patchEnding(ctx context.Context, d *decision, keepValues bool
 		d.remark, d.warns = d.remark+" These fields stay, because the object needs them or they cannot be changed in place: "+strings.Join(staying, ", ")+".", true
 	}
 	return endPatch, err
+}
+
+// awaitReturn gives the target of a denied ending a moment to come back, as it does in kubectl
+// replace --force. Such an ending is woken by the delete, and would always find it missing.
+func awaitReturn(d *decision) error {
+	const patience, reason = 10 * time.Second, "missing"
+	wasDenied := d.record.Reason == v1alpha1.ReasonDenied || d.cached.vanished.reason == reason
+	if wasDenied && d.cached.vanished.age(reason) < patience {
+		return refusal.Retry("its target is gone; waiting to see whether it comes back.")
+	}
+	return nil
 }
 
 // savedValues returns a patch's earlier values. If somebody deleted the journal, there are none.

@@ -27,13 +27,14 @@ var (
 
 const boardKind = "Board.$NS.example.invalid"
 
-// A manifest recreates a Board by its zone, and a patch by its rack.
+// A manifest recreates a Board by its zone, and a patch by its rack. An apply that takes away the
+// last entry of a map or list which somebody else has a share in makes it null, hence nullable.
 var boardCRD = crdWithSpec("Board", `{type: object, properties: {
 	zone: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]},
 	rack: {type: string, default: first, x-kubernetes-validations: [{rule: self == oldSelf}]},
 	color: {type: string},
-	limits: {type: object, additionalProperties: {type: string}},
-	ports: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name],
+	limits: {type: object, nullable: true, additionalProperties: {type: string}},
+	ports: {type: array, nullable: true, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name],
 	  items: {type: object, required: [name], properties: {name: {type: string}, path: {type: string}, host: {type: string}}}}}}`)
 
 var boardFields = map[string]fieldpath.Path{

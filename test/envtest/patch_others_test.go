@@ -210,6 +210,23 @@ func TestEndingWaitsOutAFreezeAndShowsNoSavedValue(t *testing.T) {
 	h.expectSettings(`{"level": "` + secretMarker + `"}`)
 }
 
+func TestFrozenEndingOutlastsAnExport(t *testing.T) {
+	h := newHarness(t)
+	h.apply(platform, settingsWith("level: info"))
+	fs := h.syncPatches(patchOf("level", restoreOnDelete, settingsWith("level: debug")))
+	thaw := h.deny("UPDATE", "configmaps", "object.metadata.name == 'settings'")
+	fs.set(patchesSpec())
+	fs.waitReason(v1alpha1.ReasonDenied)
+
+	h.delete("ConfigMap", "settings")
+	h.Expect(fs.waitReason(v1alpha1.ReasonRetrying)).To(ContainSubstring("comes back"))
+	h.apply("velero", settingsWith("level: debug"))
+	thaw()
+
+	fs.waitNothingOwed()
+	h.expectSettings(`{"level": "info"}`)
+}
+
 func TestDenialShowsNoSavedNameOrNumber(t *testing.T) {
 	pod := func(seconds, configMap string) string {
 		return webPodPart("terminationGracePeriodSeconds: " + seconds + ", volumes: [{name: config, configMap: {name: " + configMap + "}}]")
