@@ -46,7 +46,7 @@ func (s Saved) extend(sight Sight, f footprint, declared *fieldpath.Set, result 
 // first returns a field that no patch has saved. added are the parts that patches have brought.
 func (v *saver) first(path fieldpath.Path, added *fieldpath.Set) Earlier {
 	earlier := v.replaced(path, Earlier{}, v.holders(path))
-	earlier.LastApplied = v.lastApplied.has(path)
+	earlier.LastApplied = v.lastApplied.digest(path)
 	for depth := earlier.AddedAt - 1; depth > 0; depth-- {
 		if added.Has(path[:depth]) {
 			earlier.AddedAt = depth

@@ -48,12 +48,21 @@ func nameOf(fields map[string]any) string {
 	return cmp.Or(text("name"), text("metadata", "name"), text("key"))
 }
 
-// id stays the same while a named item is changed.
-func (i item) id() string { return i.list + "/" + cmp.Or(i.name, digestOf(i.content)) }
+// idsIn returns what identifies an item of a list: its content and, first, a name that no other item has.
+func (i item) idsIn(items []item) []string {
+	byContent := i.list + "/" + digestOf(i.content)
+	if i.name != "" && i.namesakes(items) == 1 {
+		return []string{i.list + "/" + i.name, byContent}
+	}
+	return []string{byContent}
+}
 
-func idsOf(items []item) (ids []string) {
+// addedIDs identifies the items that base has neither as they are nor, by their name, in another form.
+func addedIDs(items, base []item) (ids []string) {
 	for _, one := range items {
-		ids = append(ids, one.id())
+		if !one.isIn(base) && (one.name == "" || one.namesakes(items) > one.namesakes(base)) {
+			ids = append(ids, one.idsIn(items)...)
+		}
 	}
 	return ids
 }
@@ -74,7 +83,9 @@ func (i item) isIn(items []item) bool {
 
 // without returns the items that have none of the ids.
 func without(items []item, ids []string) []item {
-	return slices.DeleteFunc(slices.Clone(items), func(one item) bool { return slices.Contains(ids, one.id()) })
+	return slices.DeleteFunc(slices.Clone(items), func(one item) bool {
+		return slices.ContainsFunc(one.idsIn(items), func(id string) bool { return slices.Contains(ids, id) })
+	})
 }
 
 // droppedItems returns the items of others that result lacks, in lists that the patch sets as one field.
@@ -87,7 +98,7 @@ func (f footprint) droppedItems(saved Saved, declared *fieldpath.Set, result *un
 		if f.held.Has(path) {
 			// The list is the patch's, and only what it had before is somebody else's.
 			before, _ := earlier.value()
-			own = idsOf(without(items, idsOf(itemsAt(path, before))))
+			own = addedIDs(items, itemsAt(path, before))
 		}
 		dropped = append(dropped, droppedFrom(items, itemsAt(path, after), own)...)
 	}
@@ -97,15 +108,14 @@ func (f footprint) droppedItems(saved Saved, declared *fieldpath.Set, result *un
 // droppedFrom returns the items of now that after has neither as they are nor in a changed form.
 func droppedFrom(now, after []item, own []string) (dropped []replace.DroppedItem) {
 	for _, one := range without(now, own) {
-		switch namesakes := one.namesakes(now); {
-		case one.isIn(after) || one.namesakes(after) >= namesakes:
-		case one.name != "" && namesakes == 1:
-			dropped = append(dropped, replace.DroppedItem{Name: one.name + " in " + one.list, ID: one.id()})
-		default:
-			// Another item can take its position, so only its content says which is meant.
-			name := strings.TrimSuffix(fmt.Sprintf("item %d (%s)", one.position, one.name), " ()")
-			dropped = append(dropped, replace.DroppedItem{Name: name + " in " + one.list, ID: one.list + "/" + digestOf(one.content)})
+		if one.isIn(after) || one.namesakes(after) >= one.namesakes(now) {
+			continue
 		}
+		name := one.name
+		if name == "" || one.namesakes(now) > 1 {
+			name = strings.TrimSuffix(fmt.Sprintf("item %d (%s)", one.position, name), " ()")
+		}
+		dropped = append(dropped, replace.DroppedItem{Name: name + " in " + one.list, ID: one.idsIn(now)[0]})
 	}
 	return dropped
 }
@@ -115,17 +125,19 @@ func droppedFrom(now, after []item, own []string) (dropped []replace.DroppedItem
 // that the ending keeps them too.
 func (e Earlier) withItems(path fieldpath.Path, now, after any, held bool) Earlier {
 	present, kept := itemsAt(path, now), itemsAt(path, after)
+	theirs := without(present, e.OwnItems)
+	e.OwnItems = union(addedIDs(present, theirs), addedIDs(kept, theirs))
+	if _, isList := after.([]any); !isList || held {
+		return e
+	}
 	before, _ := e.value()
-	if _, isList := after.([]any); isList && !held {
-		list, _ := before.([]any)
-		for _, one := range without(present, append(idsOf(itemsAt(path, before)), e.OwnItems...)) {
-			if slices.Contains(idsOf(kept), one.id()) {
-				list = append(list, one.content)
-				e.Value, e.AddedAt = encoded(list), 0
-			}
+	list, _ := before.([]any)
+	saved, stillThere := without(theirs, addedIDs(theirs, itemsAt(path, before))), without(theirs, addedIDs(theirs, kept))
+	for _, one := range stillThere {
+		if !one.isIn(saved) {
+			list = append(list, one.content)
+			e.Value, e.AddedAt = encoded(list), 0
 		}
 	}
-	theirs := idsOf(without(present, e.OwnItems))
-	e.OwnItems = union(idsOf(without(present, theirs)), idsOf(without(kept, theirs)))
 	return e
 }

@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"cmp"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -17,9 +18,9 @@ func itemsOf(g Gomega, text string) []item {
 
 func TestWhichItemsAPatchDrops(t *testing.T) {
 	for name, test := range map[string]struct {
-		// own are the items of now that the patch has put there.
-		own, now, after string
-		want            []string
+		// theirs is what the list had before the patch, if that has set it already.
+		theirs, now, after string
+		want               []string
 	}{
 		"by key":                    {now: "[{key: gpu}, {key: spot}]", after: "[{key: spot}, {key: edge}]", want: []string{"gpu in list"}},
 		"by name":                   {now: "[{name: a}]", after: "[{name: b}, {name: c}]", want: []string{"a in list"}},
@@ -31,16 +32,18 @@ func TestWhichItemsAPatchDrops(t *testing.T) {
 		"nameless, for a named one": {now: "[{operator: Exists}]", after: "[{key: edge}]", want: []string{"item 1 in list"}},
 		"plain values":              {now: "[a, b]", after: "[c]"},
 		"inside an atomic map":      {now: "{terms: [{key: a}]}", after: "{other: 1}", want: []string{"a in list.terms"}},
-		"the patch's own":           {own: "[{key: edge}]", now: "[{key: gpu}, {key: edge}]", after: "[{key: gpu}]"},
-		"its own, nameless":         {own: "[{host: b}]", now: "[{host: a}, {host: b}]", after: "[{host: a}]"},
-		"one beside its own":        {own: "[{host: b}]", now: "[{host: a}, {host: b}]", after: "[{host: b}]", want: []string{"item 1 in list"}},
-		"one that it had kept":      {own: "[{key: edge}]", now: "[{key: gpu}, {key: edge}]", after: "[{key: edge}]", want: []string{"gpu in list"}},
+		"the patch's own":           {theirs: "[{key: gpu}]", now: "[{key: gpu}, {key: edge}]", after: "[{key: gpu}]"},
+		"its own, a namesake":       {theirs: "[{key: gpu}]", now: "[{key: gpu}, {key: gpu, effect: a}]", after: "[{key: gpu}]"},
+		"its own, nameless":         {theirs: "[{host: a}]", now: "[{host: a}, {host: b}]", after: "[{host: a}]"},
+		"one beside its own":        {theirs: "[{host: a}]", now: "[{host: a}, {host: b}]", after: "[{host: b}]", want: []string{"item 1 in list"}},
+		"one that it had kept":      {theirs: "[{key: gpu}]", now: "[{key: gpu}, {key: edge}]", after: "[{key: edge}]", want: []string{"gpu in list"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
+			own := addedIDs(itemsOf(g, test.now), itemsOf(g, cmp.Or(test.theirs, test.now)))
 			var names []string
 
-			for _, dropped := range droppedFrom(itemsOf(g, test.now), itemsOf(g, test.after), idsOf(itemsOf(g, test.own))) {
+			for _, dropped := range droppedFrom(itemsOf(g, test.now), itemsOf(g, test.after), own) {
 				names = append(names, dropped.Name)
 			}
 

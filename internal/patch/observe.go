@@ -88,6 +88,10 @@ func (v *saver) withWhatPatchesDid(path fieldpath.Path, held bool) Earlier {
 		theirs.Withdrawn = earlier.Withdrawn
 		return theirs.withPatched(earlier.Patched...)
 	}
+	if held && v.Manifest != nil && ownership.Has(v.Manifest, path) {
+		// The edit that dropped it was undone before it was made.
+		earlier.Withdrawn = false
+	}
 	applied := slices.Contains(v.table.OwnersOf(path), ownership.Applier(v.Manager))
 	if applied && v.leaves.Has(path) && (len(earlier.Patched) == 0 || len(v.stringDataHolders(path)) == 0) {
 		return earlier.withPatched(digestAt(v.Live, path))
@@ -107,6 +111,11 @@ func (v *saver) changedHands(s Saved) bool {
 
 func (v *saver) anyWrites(managers []string) bool {
 	return slices.ContainsFunc(v.table.Owners(), func(owner ownership.Owner) bool { return slices.Contains(managers, toolOf(owner)) })
+}
+
+// holders returns who has a field, patches aside.
+func (v *saver) holders(path fieldpath.Path) []ownership.Owner {
+	return withoutPatches(v.table.OwnersOf(path))
 }
 
 // ownersOr returns who owns a field: its holders or, without any, whoever had others before the patch.
@@ -146,14 +155,14 @@ func (v *saver) observe(path fieldpath.Path) {
 	case isNew && v.madeAfresh(earlier, holders):
 		earlier = v.replaced(path, earlier, holders)
 	case v.ownerWroteUnrecorded(path, earlier):
-		earlier = v.replaced(path, earlier, nil)
+		earlier = v.replaced(path, earlier, earlier.Owners)
 	case earlier.Joint && patched && len(holders) == 0:
 		earlier.Dropped = true
 		if !v.leaves.Has(path) {
 			v.dropped = append(v.dropped, path)
 		}
 	}
-	earlier.UID, earlier.Joint, earlier.LastApplied = v.Live.GetUID(), patched && len(owners) > 0, v.lastApplied.has(path)
+	earlier.UID, earlier.Joint, earlier.LastApplied = v.Live.GetUID(), patched && len(owners) > 0, v.lastApplied.digest(path)
 	v.next.Fields[path.String()] = v.inItsItem(path, earlier)
 }
 

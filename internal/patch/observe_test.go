@@ -66,6 +66,15 @@ func (s *story) look(name string, manifest *unstructured.Unstructured) (Sight, S
 	return sight, saved, f
 }
 
+// plan stores what a patch stores before it writes.
+func (s *story) plan(name string, manifest, result *unstructured.Unstructured) {
+	sight, saved, f := s.look(name, manifest)
+	declared, err := builtIn.Fields(manifest)
+	s.Expect(err).NotTo(HaveOccurred())
+	s.saved[name], err = saved.extend(sight, f, declared, result)
+	s.Expect(err).NotTo(HaveOccurred())
+}
+
 // applyClientSide removes the fields of spec that the manifest before part had.
 func (s *story) applyClientSide(part, merged *unstructured.Unstructured) {
 	var before struct{ Spec map[string]any }
@@ -99,19 +108,19 @@ func (s *story) play(step string) {
 		s.Expect(s.server.Update(merged, who)).To(Succeed())
 	case "applies-client-side":
 		s.applyClientSide(part, merged)
+	case "applies-export":
+		s.applyClientSide(s.live(), merged)
 	case "clears":
 		s.server = managedfieldstest.NewTestFieldManager(builtIn.TypeConverter, part.GroupVersionKind())
 		merged.SetManagedFields(nil)
 		s.Expect(s.server.Update(merged, nobody.Manager)).To(Succeed())
 	case "looks":
-		s.look(who, nil)
+		s.look(who, part)
+	case "plans":
+		s.plan(who, part, merged)
 	case "patches":
-		sight, saved, f := s.look(who, part)
-		declared, err := builtIn.Fields(part)
-		s.Expect(err).NotTo(HaveOccurred())
-		s.saved[who], err = saved.extend(sight, f, declared, merged)
-		s.Expect(err).NotTo(HaveOccurred())
-		s.Expect(s.server.Apply(part, sight.Manager, true)).To(Succeed())
+		s.plan(who, part, merged)
+		s.Expect(s.server.Apply(part, Manager("shop/app", who), true)).To(Succeed())
 	case "leaves":
 		s.Expect(s.server.Apply(part, Manager("shop/app", who), true)).To(Succeed())
 		delete(s.saved, who)
@@ -160,12 +169,15 @@ func TestWhatRestoreBringsBack(t *testing.T) {
 		"a client-side owner takes the hotfix": {[]string{clientSide + v1, hotfix, clientSide + fixed}, fixed},
 		"a client-side owner drops the field":  {[]string{clientSide + v1, hotfix, clientSide + none, hotfix}, none},
 		"a client-side owner's other change":   {[]string{clientSide + v1, hotfix, clientSide + v1 + ", nodeName: x", hotfix}, v1 + ", nodeName: x"},
+		"a rollback to the last applied value": {[]string{clientSide + v1, "kubectl-set edits hostname: v2", "a patches hostname: v1"}, v2},
+		"an export that is applied":            {[]string{clientSide + v1, hotfix, "kubectl applies-export"}, v1},
 		"kubectl create, then apply":           {[]string{"kubectl-create edits " + v1, hotfix, clientSide + v2, hotfix}, v2},
 		"client-side, then server-side":        {[]string{clientSide + v1, hotfix, "kubectl applies " + v2, hotfix}, v2},
 		"cleared managedFields":                {[]string{owner, hotfix, "somebody clears"}, v1},
 
 		"a field that an edit had let go of":   {[]string{bare, hotfix, "a patches nodeName: x", "tool applies hostname: v2", hotfix}, v2},
 		"one that another patch had let go of": {[]string{bare, "b patches hostname: fix", "b patches", "tool applies hostname: v2", hotfix}, v2},
+		"an edit that was undone in time":      {[]string{owner, hotfix, "a plans nodeName: x", "a looks hostname: fix", "stray edits hostname: x", hotfix}, v1},
 		"an item that the patch took over": {[]string{
 			"helm applies " + tolerates + "]", "a patches " + tolerates + ", {key: edge}]",
 			"stray edits " + tolerates + ", {key: edge}, {key: spot}]", "a patches " + tolerates + ", {key: spot}, {key: edge}]",
@@ -217,24 +229,32 @@ func TestKubectlScaleIsNotTheServerSideOwner(t *testing.T) {
 }
 
 func TestJournalWithOnlyValuesAndOwnersStillRestores(t *testing.T) {
-	const hotfix = "a patches hostname: fix"
+	const (
+		original = "hostname: v1, tolerations: [{key: gpu}]"
+		patches  = " patches hostname: fix, tolerations: [{key: gpu}, {key: edge}]"
+	)
 	for name, steps := range map[string][]string{
 		"nothing happens":       nil,
-		"a second patch starts": {"b patches hostname: fix", "a leaves", hotfix, "b leaves"},
-		"the field is removed":  {"stray applies hostname: x", "stray applies", hotfix},
-		"an export":             {"kubectl-replace exports", hotfix},
+		"a second patch starts": {"b" + patches, "a leaves", "a" + patches, "b leaves"},
+		"the field is removed":  {"stray applies hostname: x", "stray applies", "a" + patches},
+		"the list is changed":   {"stray edits tolerations: [{key: edge}]", "a" + patches},
+		"an export":             {"kubectl-replace exports", "a" + patches},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &story{Gomega: NewWithT(t), saved: map[string]Saved{}}
 			s.recreate()
-			s.play("helm applies subdomain: s, hostname: v1")
-			s.play(hotfix)
-			s.saved["a"] = Saved{Fields: map[string]Earlier{".spec.hostname": {Value: encoded("v1"), Owners: []ownership.Owner{ownership.Applier("helm")}}}}
+			s.play("helm applies subdomain: s, " + original)
+			s.play("a" + patches)
+			old := Saved{Fields: map[string]Earlier{}}
+			for path, earlier := range s.saved["a"].Fields {
+				old.Fields[path] = Earlier{AddedAt: earlier.AddedAt, Value: earlier.Value, Owners: earlier.Owners}
+			}
+			s.saved["a"] = old
 			for _, step := range steps {
 				s.play(step)
 			}
 
-			s.expectRestored("subdomain: s, hostname: v1")
+			s.expectRestored("subdomain: s, " + original)
 		})
 	}
 }

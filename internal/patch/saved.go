@@ -43,8 +43,8 @@ type Earlier struct {
 	// Joint means that the owner holds the field beside the patch. Only then can Dropped be seen.
 	Joint   bool `json:"joint,omitempty"`
 	Dropped bool `json:"dropped,omitempty"`
-	// LastApplied means that the manifest of the last client-side apply has the field.
-	LastApplied bool `json:"lastApplied,omitempty"`
+	// LastApplied is a digest of the field in the manifest of the last client-side apply.
+	LastApplied string `json:"lastApplied,omitempty"`
 	// Withdrawn means that an edit of the patch is letting go of the field.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 

@@ -18,25 +18,21 @@ var clientSideApply = ownership.Updater("kubectl-client-side-apply")
 type lastApplied struct{ manifest unstructured.Unstructured }
 
 func lastAppliedOn(live *unstructured.Unstructured, table ownership.Table) (last lastApplied) {
-	// kubectl replace rewrites the annotation from an export, which has the patch's values.
-	if slices.Contains(table.OwnersOf(ownership.FieldPath("metadata", "annotations", corev1.LastAppliedConfigAnnotation)), clientSideApply) {
-		// One that is damaged says nothing.
-		_ = last.manifest.UnmarshalJSON([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]))
+	writers := table.OwnersOf(ownership.FieldPath("metadata", "annotations", corev1.LastAppliedConfigAnnotation))
+	err := last.manifest.UnmarshalJSON([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]))
+	// An export has the patch's values, whether it is applied or kubectl replace puts it into the annotation.
+	if err != nil || !slices.Contains(writers, clientSideApply) || last.manifest.GetUID() != "" || last.manifest.GetResourceVersion() != "" {
+		return lastApplied{}
 	}
 	return last
 }
 
-func (l lastApplied) has(path fieldpath.Path) bool   { return ownership.Has(&l.manifest, path) }
-func (l lastApplied) lacks(path fieldpath.Path) bool { return l.manifest.Object != nil && !l.has(path) }
-
-// holders returns who has a field, patches aside. A client-side apply of the value that is there
-// already takes no field, but means the same.
-func (v *saver) holders(path fieldpath.Path) []ownership.Owner {
-	holders := withoutPatches(v.table.OwnersOf(path))
-	if len(holders) == 0 && v.leaves.Has(path) && v.lastApplied.has(path) && ownership.Same(&v.lastApplied.manifest, v.Live, path) {
-		return []ownership.Owner{clientSideApply}
+// digest is empty for a field that the manifest lacks.
+func (l lastApplied) digest(path fieldpath.Path) string {
+	if !ownership.Has(&l.manifest, path) {
+		return ""
 	}
-	return holders
+	return digestAt(&l.manifest, path)
 }
 
 // stringDataHolders returns who applies a Secret's key as stringData. They change its value in data without taking it.
@@ -47,10 +43,16 @@ func (v *saver) stringDataHolders(path fieldpath.Path) []ownership.Owner {
 	return withoutPatches(v.table.OwnersOf(append(ownership.FieldPath("stringData"), path[1])))
 }
 
-// ownerWroteUnrecorded reports whether the owner has removed a field by a client-side apply, or set it as stringData.
+// ownerWroteUnrecorded reports whether the owner has set a field as stringData, or whether its
+// client-side apply has removed the field or taken over the value that was there.
 func (v *saver) ownerWroteUnrecorded(path fieldpath.Path, earlier Earlier) bool {
-	if !ownership.Has(v.Live, path) {
-		return earlier.LastApplied && v.lastApplied.lacks(path) && earlier.isOwner(clientSideApply)
+	applied := v.lastApplied.digest(path)
+	reapplied := v.lastApplied.manifest.Object != nil && applied != earlier.LastApplied && earlier.isOwner(clientSideApply)
+	switch {
+	case !ownership.Has(v.Live, path):
+		return reapplied && applied == ""
+	case len(v.holders(path)) > 0 || !v.leaves.Has(path):
+		return false
 	}
-	return len(v.holders(path)) == 0 && slices.ContainsFunc(v.stringDataHolders(path), earlier.isOwner) && !v.hasPatchedValue(path)
+	return reapplied && applied == digestAt(v.Live, path) || slices.ContainsFunc(v.stringDataHolders(path), earlier.isOwner) && !v.hasPatchedValue(path)
 }

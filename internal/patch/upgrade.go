@@ -21,8 +21,12 @@ func (s Saved) upgraded(sight Sight, table ownership.Table) Saved {
 		s.Fields[key] = earlier
 	}
 	paths := s.among(table.Fields(table.Owners()...))
+	applied := lastAppliedOn(sight.Live, table)
 	for _, path := range ownership.Paths(paths) {
 		earlier := s.Fields[path.String()]
+		before, _ := earlier.value()
+		patched, _ := ownership.Get(cmp.Or(sight.Manifest, sight.Live), path)
+		earlier.LastApplied, earlier.OwnItems = applied.digest(path), addedIDs(itemsAt(path, patched), itemsAt(path, before))
 		earlier.Withdrawn = sight.Manifest == nil || !ownership.Has(sight.Manifest, path)
 		if !earlier.Withdrawn {
 			earlier = earlier.withPatched(digestAt(sight.Manifest, path))

@@ -16,7 +16,8 @@ import (
 
 // see notes a later state of the old object. It may have only its metadata, and it may be nil.
 func (r *Replacement) see(old *unstructured.Unstructured) {
-	if old != nil && old.GetUID() == r.entry.Old.GetUID() {
+	// A copy needs all of the object, so metadata alone does not take the place of that.
+	if old != nil && old.GetUID() == r.entry.Old.GetUID() && (!r.entry.Shared || old.GetKind() != "" || r.entry.Latest == nil) {
 		r.latest = old
 	}
 }
