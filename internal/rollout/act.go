@@ -99,8 +99,8 @@ func (p *pass) holdChange(d *decision, hold *policy.Hold) {
 		d.showPlanned(d.planned())
 	}
 	if hold.Cause == policy.OutsideWindow {
-		// A timer does not follow a clock that is set or a machine that sleeps.
-		p.retryIn(min(hold.Opens.Sub(p.Clock.Now()), 10*time.Minute))
+		// A timer does not follow a clock that is set or a machine that sleeps. The window may have opened just now.
+		p.retryIn(min(max(hold.Opens.Sub(p.Clock.Now()), time.Millisecond), 10*time.Minute))
 	}
 }
 
