@@ -23,7 +23,6 @@ type change struct {
 	lookups *kinds.Lookups
 	target  *replace.Target
 	schema  ownership.Schema
-	saved   Saved
 	// restores means that the change brings back saved values, which no message may show.
 	restores bool
 }
@@ -46,7 +45,7 @@ func (c *change) plan(ctx context.Context, last replace.Record) (replace.Plan, e
 
 // planWithout plans a change that no apply can make, because it was rejected or withdraws fields.
 func (c *change) planWithout(ctx context.Context, dropped *fieldpath.Set, last replace.Record, rejected bool) (replace.Plan, error) {
-	undos := c.undos(c.saved, dropped, v1alpha1.PatchRestore)
+	undos := c.undos(dropped, v1alpha1.PatchRestore)
 	c.restores = slices.ContainsFunc(undos, func(u undo) bool { return u.restore })
 	patched, err := c.schema.Merge(c.undone(undos), c.target.Manifest)
 	if err != nil {
@@ -57,7 +56,7 @@ func (c *change) planWithout(ctx context.Context, dropped *fieldpath.Set, last r
 		replace.Borrow(patched, c.live, unedited)
 	}
 	plan, err := c.planOverwrite(ctx, patched, edited.Union(dropped), last.Undrifted(c.target, c.live, c.table.Fields(ownership.Applier(c.manager))))
-	if plan.Action == v1alpha1.ActionNone && c.changesUnforeseeably(c.saved, dropped) {
+	if plan.Action == v1alpha1.ActionNone && c.changesUnforeseeably(dropped) {
 		plan.Action = v1alpha1.ActionUpdate
 	}
 	if c.restores {

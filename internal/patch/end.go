@@ -39,10 +39,10 @@ func PlanEnd(ctx context.Context, client *tenant.Client, sight Sight, ending End
 	}
 	var undos []undo
 	if ending.Mode == v1alpha1.PatchRestore || ending.Mode == v1alpha1.PatchUnpatch {
-		if f.changesUnforeseeably(ending.Saved, f.held) {
+		if f.changesUnforeseeably(f.held) {
 			return replace.Plan{Action: v1alpha1.ActionUpdate}, nil, nil
 		}
-		undos = f.undos(ending.Saved, f.held, ending.Mode)
+		undos = f.undos(f.held, ending.Mode)
 	}
 	possible, err := replace.LargestAccepted(undos, func(undos []undo) (bool, error) {
 		result, err := f.rehearse(ctx, client, undos)
@@ -162,12 +162,13 @@ func (f footprint) handOver(ctx context.Context, client *tenant.Client, live, ke
 	ours := ownership.Entries(f.manager)
 	isKept := func(path fieldpath.Path) bool { return kept != nil && ownership.Has(kept, path) }
 	var outdated error
-	live, err := replace.Reassign(ctx, client, live, f.manager, func(_ *unstructured.Unstructured, before ownership.Table) ownership.Table {
+	live, err := replace.Reassign(ctx, client, live, f.manager, func(current *unstructured.Unstructured, before ownership.Table) ownership.Table {
 		held := before.Fields(ours...)
 		rest := before.Release(held, ours...)
 		// A field that was left alone for another manager's sake has to be undone after all if that one has let go.
-		leftToUs := held.Intersection(f.others).Difference(before.Others(ours...))
-		if slices.ContainsFunc(ownership.Paths(leftToUs), func(path fieldpath.Path) bool { return !isKept(path) }) {
+		now, err := footprintOn(current, f.manager, f.saved)
+		leftToUs := held.Intersection(f.others).Difference(now.others)
+		if err != nil || slices.ContainsFunc(ownership.Paths(leftToUs), func(path fieldpath.Path) bool { return !isKept(path) }) {
 			outdated = replace.ErrChanged
 			return before
 		}

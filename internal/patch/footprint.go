@@ -12,6 +12,7 @@ type footprint struct {
 	live    *unstructured.Unstructured
 	table   ownership.Table
 	manager string
+	saved   Saved
 	// held includes the Update entry that an interrupted withdrawal leaves, and what a copy of the
 	// target has given to whoever created it.
 	held, others *fieldpath.Set
@@ -35,5 +36,5 @@ func footprintOn(live *unstructured.Unstructured, manager string, saved Saved) (
 		rest = rest.Release(theirs, earlier.Copiers...)
 	}
 	entries := ownership.Entries(manager)
-	return footprint{live, table, manager, table.Fields(entries...).Union(copied), rest.Others(entries...)}, err
+	return footprint{live, table, manager, saved, table.Fields(entries...).Union(copied), rest.Others(entries...)}, err
 }

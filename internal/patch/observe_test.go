@@ -130,7 +130,7 @@ func (s *story) play(step string) {
 // expectRestored checks what the ending of the patch a would leave.
 func (s *story) expectRestored(spec string) {
 	_, saved, f := s.look("a", nil)
-	s.Expect(f.undone(f.undos(saved, f.held, v1alpha1.PatchRestore)).Object["spec"]).To(Equal(podWith(s, spec).Object["spec"]))
+	s.Expect(f.undone(f.undos(f.held, v1alpha1.PatchRestore)).Object["spec"]).To(Equal(podWith(s, spec).Object["spec"]))
 	again, _, _ := s.look("a", nil)
 	s.Expect(saved.Observe(again)).To(Satisfy(saved.Equal), "a second look must find nothing to store")
 }

@@ -50,7 +50,7 @@ func Decide(ctx context.Context, lookups *kinds.Lookups, target *replace.Target,
 	if err := f.refuseConflicts(ctx, client, target); err != nil {
 		return replace.Plan{}, saved, err
 	}
-	change := &change{footprint: f, lookups: lookups, target: target, schema: schema, saved: saved}
+	change := &change{footprint: f, lookups: lookups, target: target, schema: schema}
 	plan, err := change.plan(ctx, last)
 	if err != nil {
 		return replace.Plan{}, saved, err

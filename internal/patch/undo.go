@@ -22,11 +22,11 @@ type undo struct {
 
 // undos lists what withdrawing paths comes to, under Restore or Unpatch. A field that another
 // manager also sets is left alone, and so is one that was changed since: it is no longer held.
-func (f footprint) undos(saved Saved, paths *fieldpath.Set, ending v1alpha1.PatchEnding) []undo {
+func (f footprint) undos(paths *fieldpath.Set, ending v1alpha1.PatchEnding) []undo {
 	var undos []undo
-	staying, implied := f.others.Union(f.held.Difference(paths)), ownership.Paths(parsed(saved.Implied))
+	staying, implied := f.others.Union(f.held.Difference(paths)), ownership.Paths(parsed(f.saved.Implied))
 	for _, path := range ownership.Paths(paths) {
-		earlier := saved.Fields[path.String()]
+		earlier := f.saved.Fields[path.String()]
 		next := undo{root: path}
 		var found bool
 		if earlier.AddedAt > 0 {
@@ -57,8 +57,8 @@ func (f footprint) undos(saved Saved, paths *fieldpath.Set, ending v1alpha1.Patc
 }
 
 // changesUnforeseeably reports whether withdrawing paths would bring back values that cannot be read.
-func (f footprint) changesUnforeseeably(saved Saved, paths *fieldpath.Set) bool {
-	return saved.Unreadable && !paths.Leaves().Difference(f.others).Empty()
+func (f footprint) changesUnforeseeably(paths *fieldpath.Set) bool {
+	return f.saved.Unreadable && !paths.Leaves().Difference(f.others).Empty()
 }
 
 // overwrittenValue returns the earlier value of a path, and whether there is anything to take back.

@@ -48,19 +48,27 @@ func TestRestorePatchesOfTwoForceSyncsEndInAnyOrder(t *testing.T) {
 }
 
 func TestRestorePatchesThatEndTogetherBringTheValueBack(t *testing.T) {
-	h := newHarness(t)
-	h.apply(platform, settingsWith("level: info"))
-	patch := patchOf("level", restoreOnDelete, settingsWith("level: debug"))
-	slow, quick := h.syncPatchesNamed("slow", patch), h.syncPatchesNamed("quick", patch)
-	handOver := h.pauseBefore(isTargetPatch, nthRequest(1))
-	slow.set(patchesSpec())
-	handOver.wait()
+	for _, exported := range []bool{false, true} {
+		t.Run(fmt.Sprint("exported ", exported), func(t *testing.T) {
+			h := newHarness(t)
+			h.apply(platform, settingsWith("level: info"))
+			patch := patchOf("level", restoreOnDelete, settingsWith("level: debug"))
+			slow, quick := h.syncPatchesNamed("slow", patch), h.syncPatchesNamed("quick", patch)
+			if exported {
+				h.replaceFromExport("ConfigMap", "settings")
+				h.Eventually(func() []string { return h.fieldOwners("ConfigMap", "settings", "f:data", "f:level") }).Should(HaveLen(3))
+			}
+			handOver := h.pauseBefore(isTargetPatch, nthRequest(1))
+			slow.set(patchesSpec())
+			handOver.wait()
 
-	quick.endPatches()
-	handOver.release()
+			quick.endPatches()
+			handOver.release()
 
-	slow.waitNothingOwed()
-	h.expectSettings(`{"level": "info"}`)
+			slow.waitNothingOwed()
+			h.expectSettings(`{"level": "info"}`)
+		})
+	}
 }
 
 func TestRestoreBringsBackAPasswordRotatedAsStringData(t *testing.T) {
