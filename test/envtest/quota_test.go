@@ -84,7 +84,8 @@ func TestGrowthWaitsForTheShrinkThatMakesRoom(t *testing.T) {
 	fs.setManifests(podsWithCPU(200, 200, 200)...)
 
 	shrink.wait()
-	h.waitNewUID("Pod", "app1", growing)
+	// Its create may be refused until the quota has been counted again, and the pass is held up.
+	h.Eventually(h.field).WithArguments("Pod", "app1", ".metadata.uid").ShouldNot(BeEquivalentTo(growing))
 	h.expectDeleted(growing)
 	last := h.uid("Pod", "app2")
 	// As a quota would that has not been counted again yet.
