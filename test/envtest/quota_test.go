@@ -85,7 +85,7 @@ func TestGrowthWaitsForTheShrinkThatMakesRoom(t *testing.T) {
 
 	shrink.wait()
 	// Its create may be refused until the quota has been counted again, and the pass is held up.
-	h.Eventually(h.field).WithArguments("Pod", "app1", ".metadata.uid").ShouldNot(BeEquivalentTo(growing))
+	h.Eventually(h.deletedUIDs).Should(ContainElement(growing))
 	h.expectDeleted(growing)
 	last := h.uid("Pod", "app2")
 	// As a quota would that has not been counted again yet.
