@@ -73,10 +73,6 @@ func TestSecondServiceCIDR(t *testing.T) {
 	fs := h.sync("", h.merged(h.merged(baseService, balancerOn("a", 30040)), "spec: {clusterIP: 10.200.0.9}"))
 	fs.waitSynced()
 
-	ranges.setManifests(addresses("10.201.0.0/24"))
-	h.Expect(ranges.waitReason(v1alpha1.ReasonInUse)).To(ContainSubstring(h.expand("the Service $NS/app")))
-	h.expectDeleted()
-
 	// Each rehearsal could be checked against the wrong range.
 	for _, class := range []string{"b", "c", "d", "e", "f", "g"} {
 		fs.recreateWith("Service", "app", h.unprotected(h.merged(baseService, balancerOn(class, 30040))))
@@ -84,8 +80,12 @@ func TestSecondServiceCIDR(t *testing.T) {
 	h.Expect(h.field("Service", "app", ".spec.clusterIP")).To(Equal("10.200.0.9"))
 	h.Expect(fs.events(v1alpha1.ReasonInvalidManifest)).To(BeEmpty())
 
-	h.apply("admin", h.merged(addresses("10.200.0.0/23"), "metadata: {name: wider}"))
 	old := h.uid("ServiceCIDR", "second")
+	ranges.setManifests(addresses("10.201.0.0/24"))
+	h.Expect(ranges.waitReason(v1alpha1.ReasonInUse)).To(ContainSubstring(h.expand("the Service $NS/app")))
+	h.Expect(h.deletedUIDs()).NotTo(ContainElement(old))
+
+	h.apply("admin", h.merged(addresses("10.200.0.0/23"), "metadata: {name: wider}"))
 	ranges.requestSync()
 	h.Eventually(h.deletedUIDs).Should(ContainElement(old), "an address that another range has too holds nothing")
 }
