@@ -57,10 +57,15 @@ func (i item) idsIn(items []item) []string {
 	return []string{byContent}
 }
 
-// addedIDs identifies the items that base has neither as they are nor, by their name, in another form.
+// isNewTo reports whether base has one of items neither as it is nor, by its name, in another form.
+func (i item) isNewTo(base, items []item) bool {
+	return !i.isIn(base) && (i.name == "" || i.namesakes(items) > i.namesakes(base))
+}
+
+// addedIDs identifies the items that are new to base.
 func addedIDs(items, base []item) (ids []string) {
 	for _, one := range items {
-		if !one.isIn(base) && (one.name == "" || one.namesakes(items) > one.namesakes(base)) {
+		if one.isNewTo(base, items) {
 			ids = append(ids, one.idsIn(items)...)
 		}
 	}
@@ -132,9 +137,9 @@ func (e Earlier) withItems(path fieldpath.Path, now, after any, held bool) Earli
 	}
 	before, _ := e.value()
 	list, _ := before.([]any)
-	saved, stillThere := without(theirs, addedIDs(theirs, itemsAt(path, before))), without(theirs, addedIDs(theirs, kept))
-	for _, one := range stillThere {
-		if !one.isIn(saved) {
+	saved := itemsAt(path, before)
+	for _, one := range theirs {
+		if one.isNewTo(saved, theirs) && !one.isNewTo(kept, theirs) {
 			list = append(list, one.content)
 			e.Value, e.AddedAt = encoded(list), 0
 		}

@@ -47,7 +47,10 @@ type saver struct {
 }
 
 func newSaver(sight Sight, table ownership.Table, saved Saved, paths *fieldpath.Set) *saver {
-	saved.Fields = maps.Clone(saved.Fields)
+	saved.Fields, sight.Siblings = maps.Clone(saved.Fields), maps.Clone(sight.Siblings)
+	for manager, theirs := range sight.Siblings {
+		sight.Siblings[manager] = theirs.upgraded(Sight{Live: sight.Live}, table)
+	}
 	return &saver{Sight: sight, table: table, lastApplied: lastAppliedOn(sight.Live, table), next: saved, leaves: paths.Leaves()}
 }
 
@@ -119,9 +122,9 @@ func (v *saver) holders(path fieldpath.Path) []ownership.Owner {
 }
 
 // ownersOr returns who owns a field: its holders or, without any, whoever had others before the patch.
-func (v *saver) ownersOr(holders []ownership.Owner) []string {
+func (s Saved) ownersOr(holders []ownership.Owner) []string {
 	if len(holders) == 0 {
-		return v.next.Managers
+		return s.Managers
 	}
 	return toolsOf(holders)
 }
@@ -130,7 +133,7 @@ func (v *saver) ownersOr(holders []ownership.Owner) []string {
 func (v *saver) fromSibling(path fieldpath.Path) (earlier Earlier, found, holds bool) {
 	for _, manager := range slices.Sorted(maps.Keys(v.Siblings)) {
 		held := slices.ContainsFunc(v.table.OwnersOf(path), func(holder ownership.Owner) bool { return holder.Manager == manager })
-		theirs, saved := v.Siblings[manager].upgraded(Sight{Live: v.Live}, v.table).Fields[path.String()]
+		theirs, saved := v.Siblings[manager].Fields[path.String()]
 		if saved && !theirs.isOver(held) && !holds {
 			earlier, found, holds = theirs, true, held
 		}
@@ -195,7 +198,7 @@ func (v *saver) hasPatchedValue(path fieldpath.Path) bool {
 // replaced returns the field as owners have it now.
 func (v *saver) replaced(path fieldpath.Path, before Earlier, owners []ownership.Owner) Earlier {
 	now := Earlier{
-		AddedAt: len(ownership.FirstMissing(v.Live, path)), Owners: owners, Managers: v.ownersOr(owners),
+		AddedAt: len(ownership.FirstMissing(v.Live, path)), Owners: owners, Managers: v.next.ownersOr(owners),
 		UID: v.Live.GetUID(), Patched: before.Patched, Copiers: before.Copiers, OwnItems: before.OwnItems, Withdrawn: before.Withdrawn,
 	}
 	if len(owners) > 0 && slices.Contains(before.Managers, toolOf(owners[0])) {

@@ -118,9 +118,4 @@ func parsed(text json.RawMessage) *fieldpath.Set {
 }
 
 // Equal reports whether two sets of saved values would be stored alike.
-func (s Saved) Equal(other Saved) bool {
-	// Each part has been decoded or encoded before.
-	left, _ := json.Marshal(s)
-	right, _ := json.Marshal(other)
-	return bytes.Equal(left, right)
-}
+func (s Saved) Equal(other Saved) bool { return bytes.Equal(encoded(s), encoded(other)) }

@@ -14,10 +14,7 @@ func (s Saved) upgraded(sight Sight, table ownership.Table) Saved {
 	}
 	s.Fields, s.Managers = maps.Clone(s.Fields), toolsOf(table.Owners())
 	for key, earlier := range s.Fields {
-		earlier.UID, earlier.Managers = cmp.Or(sight.Synced, sight.Live.GetUID()), s.Managers
-		if len(earlier.Owners) > 0 {
-			earlier.Managers = toolsOf(earlier.Owners)
-		}
+		earlier.UID, earlier.Managers = cmp.Or(sight.Synced, sight.Live.GetUID()), s.ownersOr(earlier.Owners)
 		s.Fields[key] = earlier
 	}
 	paths := s.among(table.Fields(table.Owners()...))

@@ -88,10 +88,11 @@ func (a *advance) takeUpdate() bool {
 	if !a.entry.Shared || a.latest == nil || a.latest.GetKind() == "" {
 		return false
 	}
-	if len(differences(cmp.Or(a.entry.Latest, a.entry.Old), withoutDeletion(a.latest, a.entry.Old))) == 0 {
+	latest := withoutDeletion(a.latest, a.entry.Old)
+	if len(differences(cmp.Or(a.entry.Latest, a.entry.Old), latest)) == 0 {
 		return false
 	}
-	a.entry.Latest = withoutDeletion(a.latest, a.entry.Old)
+	a.entry.Latest = latest
 	a.Entry, a.Reason, a.Message = new(a.entry), v1alpha1.ReasonWaitingForDeletion, "taking along a change to the old object."
 	return true
 }
