@@ -36,6 +36,7 @@ func TestWhichItemsAPatchDrops(t *testing.T) {
 		"its own, a namesake":       {theirs: "[{key: gpu}]", now: "[{key: gpu}, {key: gpu, effect: a}]", after: "[{key: gpu}]"},
 		"its own, nameless":         {theirs: "[{host: a}]", now: "[{host: a}, {host: b}]", after: "[{host: a}]"},
 		"one beside its own":        {theirs: "[{host: a}]", now: "[{host: a}, {host: b}]", after: "[{host: b}]", want: []string{"item 1 in list"}},
+		"one dropped before":        {theirs: "[{key: gpu}]", now: "[{key: edge}]", after: "[{key: far}]"},
 		"one that it had kept":      {theirs: "[{key: gpu}]", now: "[{key: gpu}, {key: edge}]", after: "[{key: edge}]", want: []string{"gpu in list"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -80,10 +80,11 @@ func TestSecondServiceCIDR(t *testing.T) {
 	h.Expect(h.field("Service", "app", ".spec.clusterIP")).To(Equal("10.200.0.9"))
 	h.Expect(fs.events(v1alpha1.ReasonInvalidManifest)).To(BeEmpty())
 
-	old := h.uid("ServiceCIDR", "second")
+	old, recreated := h.uid("ServiceCIDR", "second"), h.deletedUIDs()
+	h.Expect(recreated).NotTo(ContainElement(old))
 	ranges.setManifests(addresses("10.201.0.0/24"))
 	h.Expect(ranges.waitReason(v1alpha1.ReasonInUse)).To(ContainSubstring(h.expand("the Service $NS/app")))
-	h.Expect(h.deletedUIDs()).NotTo(ContainElement(old))
+	h.expectDeleted(recreated...)
 
 	h.apply("admin", h.merged(addresses("10.200.0.0/23"), "metadata: {name: wider}"))
 	ranges.requestSync()

@@ -20,8 +20,7 @@ import (
 )
 
 var (
-	patchModelSeeds = flag.Uint64("patchmodel.seeds", 4, "how many seeds TestPatchModel runs")
-	patchModelFirst = flag.Uint64("patchmodel.first", 1, "the first seed of TestPatchModel")
+	patchModelSeeds = flag.Uint64("patchmodel.seeds", 4, "how many seeds TestPatchModel runs, counting from 1")
 	patchModelSteps = flag.Int("patchmodel.steps", 20, "how many steps TestPatchModel takes for each seed")
 )
 
@@ -80,7 +79,7 @@ type patchModel struct {
 // TestPatchModel lets an owner, a stray writer and the patches of two ForceSyncs work on one object.
 func TestPatchModel(t *testing.T) {
 	t.Parallel()
-	for seed := *patchModelFirst; seed < *patchModelFirst+*patchModelSeeds; seed++ {
+	for seed := uint64(1); seed <= *patchModelSeeds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			m := &patchModel{
 				harness: newHarness(t), random: rand.New(rand.NewPCG(seed, 1)),
