@@ -97,8 +97,8 @@ linters:
     forbidigo:
       analyze-types: true
       forbid:
-      - pattern: ^tenant\.Client\.Delete$
-        msg: a real delete needs a permit, so call replace.Delete
+      - pattern: ^tenant\.Client\.(Delete|Evict)$
+        msg: a real delete needs a permit, so call replace.Delete or replace.Evict
     gocyclo:
       min-complexity: 15
     govet:

@@ -42,6 +42,9 @@ const (
 	// AnnotationSpared marks an object whose replacement was called off after its delete may have
 	// been sent. Writing it makes that delete fail its precondition.
 	AnnotationSpared = Prefix + "spared"
+	// AnnotationRolled counts the old Pods that have gone, while a StatefulSet's are being replaced.
+	// Writing it wakes the StatefulSet's controller.
+	AnnotationRolled = Prefix + "rolled"
 )
 
 // Finalizer holds a ForceSync while it owes something to the cluster.

@@ -187,6 +187,12 @@ type Leftover struct {
 	// The dependent's UID.
 	// +required
 	UID types.UID `json:"uid"`
+	// This Pod of a StatefulSet was not ready when the recreate was approved, so the others do not wait for it.
+	// +optional
+	Unready bool `json:"unready,omitempty"`
+	// No disruption budget could let this Pod of a StatefulSet be evicted, and its delete was approved.
+	// +optional
+	Unbudgeted bool `json:"unbudgeted,omitempty"`
 }
 
 // Attempt records a replacement whose create was refused.

@@ -8,6 +8,7 @@ import (
 )
 
 var bookkeepingPrefixes = []string{
+	v1alpha1.AnnotationRolled,
 	v1alpha1.AnnotationSpared,
 	"batch.kubernetes.io/",
 	"cloud.google.com/neg-status",

@@ -6,6 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -39,6 +40,8 @@ type Change struct {
 
 	// orphans are the dependents that are looked after once New exists.
 	orphans []*unstructured.Unstructured
+	// approved has, for some of them, what an approval of this change allows.
+	approved map[types.UID]v1alpha1.Leftover
 	// update is the answer to TryUpdate, once there is one.
 	update *error
 }
@@ -132,7 +135,7 @@ func (c *Change) avoidHanging(ctx context.Context, beforeHandover Findings) erro
 		if runsPods {
 			loss = "all its Pods stop at once, which is an outage"
 		}
-		c.AlsoDeletes, c.Cautions = beforeHandover.AlsoDeletes, beforeHandover.Cautions
+		c.AlsoDeletes, c.Cautions, c.Losses = beforeHandover.AlsoDeletes, beforeHandover.Cautions, beforeHandover.Losses
 		c.Losses = append(c.Losses, "it accepts no update, so nothing can be orphaned: "+loss)
 	}
 	c.Propagation, c.orphans, c.Retiring = metav1.DeletePropagationBackground, nil, nil

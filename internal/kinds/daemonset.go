@@ -2,11 +2,13 @@ package kinds
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -17,9 +19,9 @@ func init() {
 		HasDependents: true,
 		Renew:         continueTemplateGeneration,
 		Handover:      handOverDaemonSet,
-		Check:         noteLostPods,
+		Check:         checkDaemonSet,
 		OrphanFate: func(set, orphan *unstructured.Unstructured) (Fate, error) {
-			return handOver(set, orphan, isReadyPod(orphan), number(set, "status", "numberAvailable") >= number(set, "status", "desiredNumberScheduled"))
+			return handOver(set, orphan, number(set, "status", "numberAvailable") >= number(set, "status", "desiredNumberScheduled"))
 		},
 	})
 }
@@ -51,6 +53,15 @@ func handOverDaemonSet(ctx context.Context, change *Change) error {
 		change.stopFirst("two on one node need maxSurge and no host ports")
 	}
 	return nil
+}
+
+// Its own rollouts go node by node, so nobody expects to lose it everywhere at once.
+func checkDaemonSet(ctx context.Context, change *Change) error {
+	ready := number(change.Old, "status", "numberReady")
+	if change.New != nil && change.Propagation != metav1.DeletePropagationOrphan && ready > 0 {
+		change.Losses = append(change.Losses, fmt.Sprintf("its %d ready Pods all stop at once, which is an outage on every node", ready))
+	}
+	return noteLostPods(ctx, change)
 }
 
 // A daemon often holds something that a node has only one of. maxSurge is its author's word that it does not.

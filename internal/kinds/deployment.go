@@ -15,7 +15,7 @@ func init() {
 		Handover:      handOverDeployment,
 		Check:         noteLostPods,
 		OrphanFate: func(deployment, replicaSet *unstructured.Unstructured) (Fate, error) {
-			return handOver(deployment, replicaSet, number(replicaSet, "status", "readyReplicas") > 0, hasAllReplicas(deployment))
+			return handOver(deployment, replicaSet, hasAllReplicas(deployment))
 		},
 	})
 }

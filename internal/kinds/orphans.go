@@ -27,7 +27,7 @@ const (
 	Adopted Fate = iota
 	// Serving means that it stays until the new object can do without it.
 	Serving
-	// Retired means that it is to be deleted now.
+	// Retired means that it is to be deleted.
 	Retired
 )
 
@@ -82,7 +82,7 @@ func (c *Change) orphan(ctx context.Context) ([]*unstructured.Unstructured, erro
 func (c *Change) Orphans() []v1alpha1.Leftover {
 	var names []v1alpha1.Leftover
 	for _, orphan := range c.orphans {
-		names = append(names, leftover(orphan))
+		names = append(names, cmp.Or(c.approved[orphan.GetUID()], leftover(orphan)))
 	}
 	return names
 }
@@ -136,7 +136,10 @@ func Orphans(ctx context.Context, client *tenant.Client, old, next *unstructured
 	for _, candidate := range candidates {
 		madeSince := metav1.GetControllerOf(candidate) == nil && madeFor(old, candidate) &&
 			!candidate.GetCreationTimestamp().Time.Before(since.Truncate(time.Second))
-		if !madeSince && !slices.Contains(recorded, leftover(candidate)) {
+		name := leftover(candidate)
+		if at := slices.IndexFunc(recorded, func(known v1alpha1.Leftover) bool { return known.UID == name.UID }); at >= 0 {
+			name = recorded[at]
+		} else if !madeSince {
 			continue
 		}
 		fate, err := FateOf(next, candidate)
@@ -144,7 +147,7 @@ func Orphans(ctx context.Context, client *tenant.Client, old, next *unstructured
 			return nil, err
 		}
 		if fate != Adopted {
-			orphans = append(orphans, leftover(candidate))
+			orphans = append(orphans, name)
 		}
 	}
 	return orphans, nil
@@ -175,12 +178,12 @@ func FateOf(owner, orphan *unstructured.Unstructured) (Fate, error) {
 }
 
 // handOver judges an orphan that serves until its successor has all that it needs.
-func handOver(owner, orphan *unstructured.Unstructured, serving, successorAvailable bool) (Fate, error) {
+func handOver(owner, orphan *unstructured.Unstructured, successorAvailable bool) (Fate, error) {
 	observed, _, _ := unstructured.NestedInt64(owner.Object, "status", "observedGeneration")
 	switch adopted, err := adopts(owner, orphan); {
 	case adopted || err != nil:
 		return Adopted, err
-	case serving && (!successorAvailable || observed < owner.GetGeneration()):
+	case Serves(orphan) && (!successorAvailable || observed < owner.GetGeneration()):
 		return Serving, nil
 	}
 	return Retired, nil
@@ -212,6 +215,11 @@ func leftover(object *unstructured.Unstructured) v1alpha1.Leftover {
 func number(object *unstructured.Unstructured, path ...string) int64 {
 	value, _, _ := unstructured.NestedInt64(object.Object, path...)
 	return value
+}
+
+// Serves reports whether an orphan is a ready Pod, or has one.
+func Serves(orphan *unstructured.Unstructured) bool {
+	return isReadyPod(orphan) || number(orphan, "status", "readyReplicas") > 0
 }
 
 func hasAllReplicas(workload *unstructured.Unstructured) bool {

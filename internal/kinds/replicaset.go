@@ -13,7 +13,7 @@ func init() {
 		Handover:      handOverReplicaSet,
 		Check:         noteLostPods,
 		OrphanFate: func(replicaSet, pod *unstructured.Unstructured) (Fate, error) {
-			return handOver(replicaSet, pod, isReadyPod(pod), hasAllReplicas(replicaSet))
+			return handOver(replicaSet, pod, hasAllReplicas(replicaSet))
 		},
 	})
 	register("", "ReplicationController", Kind{PodSpec: templateSpec, HasDependents: true, Check: noteLostPods})

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
-	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
 func init() {
@@ -33,24 +33,23 @@ func handOverStatefulSet(ctx context.Context, change *Change) error {
 	if err != nil {
 		return err
 	}
-	var unfit []string
+	var unfit []v1alpha1.Leftover
 	for _, dependent := range dependents {
 		fate, err := statefulOrphanFate(change.New, dependent)
 		if err != nil {
 			return err
 		}
 		if fate == Retired && dependent.GetKind() == "Pod" {
-			unfit = append(unfit, dependent.GetName())
+			unfit = append(unfit, leftover(dependent))
 		}
 	}
-	if len(unfit) > 0 {
-		change.Cautions = append(change.Cautions, "the Pods "+refusal.ShortList(unfit)+" do not fit the new spec, and restart together; their claims stay")
+	if len(unfit) == 0 {
+		return nil
 	}
-	return nil
+	return change.reviewRoll(ctx, unfit)
 }
 
-// A Pod that does not fit goes at once: it holds its successor's name, and the controller would
-// keep failing on it and never reach the others.
+// A Pod that does not fit cannot serve beside its successor, whose name it holds. Roll gives such Pods their turns.
 func statefulOrphanFate(owner, orphan *unstructured.Unstructured) (Fate, error) {
 	if adopted, err := adopts(owner, orphan); !adopted {
 		return Retired, err
@@ -63,15 +62,23 @@ func statefulOrphanFate(owner, orphan *unstructured.Unstructured) (Fate, error) 
 	if err := errors.Join(setErr, podErr); err != nil {
 		return Serving, err
 	}
-	lacksVolume := func(template corev1.PersistentVolumeClaim) bool {
-		return !slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
-			return volume.Name == template.Name && volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == template.Name+"-"+pod.Name
-		})
-	}
-	if pod.Spec.Subdomain != set.Spec.ServiceName || slices.ContainsFunc(set.Spec.VolumeClaimTemplates, lacksVolume) {
+	if !hasIdentity(set, pod) {
 		return Retired, nil
 	}
 	return Adopted, nil
+}
+
+// hasIdentity reports whether a Pod has the DNS name and the claims that the set would give it.
+func hasIdentity(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
+	return pod.Spec.Subdomain == set.Spec.ServiceName && hasClaims(set, pod)
+}
+
+func hasClaims(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
+	return !slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(template corev1.PersistentVolumeClaim) bool {
+		return !slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
+			return volume.Name == template.Name && volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == template.Name+"-"+pod.Name
+		})
+	})
 }
 
 func claimsScaledAway(old, next *unstructured.Unstructured) (string, error) {

@@ -50,7 +50,7 @@ func (o *Options) set(key, value string) (err error) {
 		o.Wave, err = parseWave(value)
 	case v1alpha1.AnnotationRecreateOn:
 		o.RecreateOn, err = parsePointers(value)
-	case v1alpha1.AnnotationOwner, v1alpha1.AnnotationRevision, v1alpha1.AnnotationSpared:
+	case v1alpha1.AnnotationOwner, v1alpha1.AnnotationRevision, v1alpha1.AnnotationSpared, v1alpha1.AnnotationRolled:
 		// An export of a synced object carries these.
 	default:
 		err = errors.New("is not known on a manifest. Use force, approval, propagation, strategy, recreate-on, wave, prune or from-chart")

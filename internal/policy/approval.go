@@ -31,10 +31,10 @@ func ApprovalID(uid types.UID, purpose string) string {
 func (r Rules) Approved(id string) bool { return slices.Contains(r.Approvals, id) }
 
 // ApprovedTogether returns those of the records with an approval ID that a plain "approve" stands for.
-// A prune that only waits ends by itself, so it is among them only if all are such: then hurries is true.
+// A prune or a Pod that only waits goes by itself, so it is among them only if all are such: then hurries is true.
 func ApprovedTogether(records []v1alpha1.ObjectStatus) (together []v1alpha1.ObjectStatus, hurries bool) {
 	held := slices.DeleteFunc(slices.Clone(records), func(record v1alpha1.ObjectStatus) bool {
-		return record.Reason == v1alpha1.ReasonPending || record.Reason == v1alpha1.ReasonPruning
+		return slices.Contains([]string{v1alpha1.ReasonPending, v1alpha1.ReasonPruning, v1alpha1.ReasonHandingOver}, record.Reason)
 	})
 	if len(held) == 0 {
 		return records, true

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -122,4 +123,21 @@ func PodSecurityWarning(warnings []string) string {
 		}
 	}
 	return ""
+}
+
+// ByBudget reports whether disruption budgets refused an eviction, and returns the words that name them.
+func ByBudget(err error) (words string, refused bool) {
+	if cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); found {
+		return cause.Message, true
+	}
+	// The server names no cause if the Pod has two budgets, or if one has a negative or an overlong count.
+	status := statusOf(err)
+	aboutBudget := strings.Contains(status.Message, "more than one PodDisruptionBudget") || strings.HasPrefix(status.Message, "poddisruptionbudget.policy ")
+	return strings.TrimSuffix(status.Message, "."), aboutBudget
+}
+
+// MayCollide reports whether another object can be why a new one was refused: it may have the node
+// port, the address, the host or the quota.
+func MayCollide(err error) bool {
+	return Denial(err) && !LacksRight(err) || Structural(err) && strings.Contains(statusOf(err).Message, " is already allocated")
 }

@@ -29,6 +29,19 @@ func Delete(ctx context.Context, client *tenant.Client, permit policy.Permit, re
 	return client.Delete(ctx, object, deletion) //nolint:forbidigo // This is the delete that has a permit.
 }
 
+// Evict is Delete for a Pod whose disruption budgets have a say.
+func Evict(ctx context.Context, client *tenant.Client, permit policy.Permit) error {
+	pod, deletion, permitted := permit.Delete()
+	if !permitted {
+		return errNoPermit
+	}
+	// An eviction passes by the policies and webhooks that guard a delete.
+	if err := client.RehearseDelete(ctx, pod, deletion); err != nil {
+		return err
+	}
+	return client.Evict(ctx, pod, deletion) //nolint:forbidigo // This is the eviction that has a permit.
+}
+
 // deleteUnlessChanged is Delete for an object whose status may go on changing.
 func deleteUnlessChanged(ctx context.Context, client *tenant.Client, permit policy.Permit, reviewed *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	live := reviewed

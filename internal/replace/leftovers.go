@@ -1,8 +1,10 @@
 package replace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,26 +35,46 @@ type Handover struct {
 	Client *tenant.Client
 	Record v1alpha1.ObjectStatus
 	// Owner is the workload now. It is nil if there is none, and Final then says that none will come.
-	Owner              *unstructured.Unstructured
-	Final              bool
+	Owner *unstructured.Unstructured
+	Final bool
+	// Moves are those that Services have yet to make.
+	Moves              []*kinds.Move
+	Manager            string
+	Approvals          []string
 	GracePeriodSeconds *int64
 	Now                time.Time
 
+	Wait   Wait
 	Events []Event
 }
 
-// Retire deletes the leftovers that the owner can do without, and returns those that are neither gone nor adopted.
+// Wait is what leftovers wait for. The zero value stands for the new Pods.
+type Wait struct {
+	Message string
+	// ForService means that only a Service's move is missing.
+	ForService bool
+	// ApprovalID is set if an approval would delete Pod now.
+	ApprovalID, Pod string
+}
+
+// Retire deletes the leftovers that the owner can do without, and returns those to keep on record.
 func (h *Handover) Retire(ctx context.Context) (remaining []v1alpha1.Leftover, failure error) {
+	var rolled []v1alpha1.Leftover
 	for _, leftover := range h.Record.Leftovers {
+		if leftover.Kind == "Pod" && kinds.Rolls(h.Owner) {
+			rolled = append(rolled, leftover)
+			continue
+		}
 		done, err := h.retire(ctx, leftover)
-		if !done {
+		if failure = cmp.Or(err, failure); !done {
 			remaining = append(remaining, leftover)
 		}
-		if err != nil {
-			failure = err
-		}
 	}
-	return remaining, failure
+	if len(rolled) == 0 {
+		return remaining, failure
+	}
+	rolled, err := h.roll(ctx, rolled)
+	return append(remaining, rolled...), cmp.Or(err, failure)
 }
 
 func (h *Handover) retire(ctx context.Context, leftover v1alpha1.Leftover) (done bool, err error) {
@@ -63,10 +85,10 @@ func (h *Handover) retire(ctx context.Context, leftover v1alpha1.Leftover) (done
 	switch fate, err := kinds.FateOf(h.Owner, orphan); {
 	case err != nil || fate == kinds.Adopted:
 		return err == nil, err
-	case fate == kinds.Serving && (h.Owner != nil || !h.Final):
+	case fate == kinds.Serving && (h.Owner != nil || !h.Final), h.awaitsService(orphan):
 		return false, nil
 	}
-	err = h.delete(ctx, orphan)
+	err = h.delete(ctx, leftover, orphan.GetResourceVersion())
 	if refusal.Denial(err) && kinds.MayStayBehind(leftover) {
 		message := fmt.Sprintf("its old %s is left behind, because %s may not delete it.", tenant.RefOf(orphan), h.Client.Account)
 		h.Events, err = append(h.Events, Event{Reason: v1alpha1.EventCaution, UID: h.Record.UID, Message: message}), nil
@@ -74,19 +96,43 @@ func (h *Handover) retire(ctx context.Context, leftover v1alpha1.Leftover) (done
 	return err == nil, err
 }
 
-func (h *Handover) delete(ctx context.Context, orphan *unstructured.Unstructured) error {
-	ref := tenant.RefOf(orphan)
-	permit, _ := policy.Allow(policy.Delete{Purpose: policy.Leftover, Object: ref, Record: h.Record, Deletion: tenant.Deletion{
-		UID: orphan.GetUID(), Propagation: metav1.DeletePropagationBackground, GracePeriodSeconds: h.GracePeriodSeconds,
-	}}, policy.Rules{}, h.Now)
-	// The resourceVersion guards against an adoption since the read.
-	switch _, err := Delete(ctx, h.Client, permit, orphan.GetResourceVersion()); {
-	case err == nil:
-		h.Events = append(h.Events, Event{
-			Reason: v1alpha1.EventDeleted, UID: orphan.GetUID(), Leftover: ref, Message: "deleted, as a leftover of " + h.Record.String() + ".",
-		})
-	case !apierrors.IsNotFound(err):
-		return err
+func (h *Handover) awaitsService(orphan *unstructured.Unstructured) bool {
+	move := h.selectedBy(orphan)
+	if move == nil || !kinds.Serves(orphan) {
+		return false
+	}
+	h.Wait = Wait{ForService: true, Message: "its old Pods go on serving until " + move.Service.String() + " has its new selector."}
+	return true
+}
+
+func (h *Handover) selectedBy(orphan *unstructured.Unstructured) *kinds.Move {
+	if at := slices.IndexFunc(h.Moves, func(move *kinds.Move) bool { return move.Selects(orphan) }); at >= 0 {
+		return h.Moves[at]
 	}
 	return nil
+}
+
+func (h *Handover) permit(leftover v1alpha1.Leftover) policy.Permit {
+	permit, _ := policy.Allow(policy.Delete{Purpose: policy.Leftover, Object: kinds.OrphanRef(h.Record.Namespace, leftover), Record: h.Record, Deletion: tenant.Deletion{
+		UID: leftover.UID, Propagation: metav1.DeletePropagationBackground, GracePeriodSeconds: h.GracePeriodSeconds,
+	}}, policy.Rules{}, h.Now)
+	return permit
+}
+
+// The resourceVersion guards against an adoption since the read.
+func (h *Handover) delete(ctx context.Context, leftover v1alpha1.Leftover, resourceVersion string) error {
+	_, err := Delete(ctx, h.Client, h.permit(leftover), resourceVersion)
+	if err == nil {
+		h.noteRetired(leftover, "deleted")
+	} else if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func (h *Handover) noteRetired(leftover v1alpha1.Leftover, how string) {
+	h.Events = append(h.Events, Event{
+		Reason: v1alpha1.EventDeleted, UID: leftover.UID, Leftover: kinds.OrphanRef(h.Record.Namespace, leftover),
+		Message: how + ", as a leftover of " + h.Record.String() + ".",
+	})
 }

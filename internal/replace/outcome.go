@@ -70,7 +70,7 @@ func (a *advance) abandon(why string, cause error) (Next, error) {
 
 func (a *advance) addLeftovers(leftovers []v1alpha1.Leftover) {
 	for _, leftover := range leftovers {
-		if !slices.Contains(a.Record.Leftovers, leftover) {
+		if !slices.ContainsFunc(a.Record.Leftovers, func(known v1alpha1.Leftover) bool { return known.UID == leftover.UID }) {
 			a.Record.Leftovers = append(a.Record.Leftovers, leftover)
 		}
 	}

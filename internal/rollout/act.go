@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -17,25 +16,6 @@ import (
 // settlingTime is how long the server may take to act on a new role, account or namespace, or to
 // count a quota again.
 const settlingTime = 3 * time.Second
-
-// act writes nothing unless every object of the stage has passed its rehearsal.
-func (p *pass) act(ctx context.Context, stage []*decision) {
-	lookups := p.lookups()
-	each(p, stage, func(d *decision) error { return p.record(ctx, lookups, d) })
-	changes := where(stage, func(d *decision) bool { return d.verdict == change && d.phase == Pending })
-	if at := slices.IndexFunc(stage, (*decision).stopsStage); at >= 0 {
-		for _, d := range changes {
-			p.mark(d.item, v1alpha1.ReasonPending, "waits for "+stage[at].String()+".")
-		}
-	} else if len(changes) > 0 {
-		p.carryOut(ctx, changes)
-	}
-}
-
-func (d *decision) stopsStage() bool {
-	waitsAlone := d.blocksOnlyItself || d.verdict == terminating || d.verdict != failed && d.phase == Working
-	return d.phase >= Working && !waitsAlone
-}
 
 // record puts a decision into its item. A change that may go ahead leaves the item Pending.
 func (p *pass) record(ctx context.Context, lookups *kinds.Lookups, d *decision) error {
@@ -75,7 +55,7 @@ func (p *pass) noteLostJournal(d *decision) {
 // mayBeLag reports whether an object that the set has just written may yet cure the failure.
 func (p *pass) mayBeLag(d *decision) bool {
 	denied := refusal.Explain(d.err, d.redactor()).Reason == v1alpha1.ReasonDenied
-	if denied && time.Since(p.Cache.prerequisiteAt) < settlingTime {
+	if (denied || refusal.MayCollide(d.err)) && time.Since(p.Cache.prerequisiteAt) < settlingTime {
 		return true
 	}
 	return time.Since(p.Cache.lastCreateAt) < settlingTime &&

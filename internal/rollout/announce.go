@@ -32,14 +32,14 @@ func (p *pass) announce(ctx context.Context, changes []*decision) []*decision {
 		}
 		// What cannot be journalled is not deleted. Half of it may fit.
 		for _, d := range journalled[len(journalled)/2:] {
-			p.putOff(d, len(journalled) > 1, err)
+			p.leaveOut(d, len(journalled) > 1, err)
 		}
 		changes = where(changes, func(d *decision) bool { return d.phase == Pending })
 	}
 	return changes
 }
 
-func (p *pass) putOff(d *decision, hasCompany bool, tooLarge error) {
+func (p *pass) leaveOut(d *decision, hasCompany bool, tooLarge error) {
 	switch {
 	case !hasCompany && !slices.ContainsFunc(p.items, func(other *item) bool { return other.record.InFlight() }):
 		p.fail(d.item, refusal.New(v1alpha1.ReasonTooLarge, "%v, so the object is left alone. Split the ForceSync.", tooLarge))

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/patch"
 	"github.com/forcesync/forcesync/internal/policy"
@@ -55,14 +54,4 @@ type decision struct {
 	warns  bool
 	// journalLost means that a patch's earlier values have been deleted.
 	journalLost bool
-}
-
-// goesAhead reports whether nothing stands in the way of the decision, or of the others of its stage.
-func (d *decision) goesAhead() bool {
-	return d.verdict != failed && d.verdict != terminating && d.hold == nil
-}
-
-// unsettles reports whether acting on the decision can change how other objects' rehearsals end.
-func (d *decision) unsettles() bool {
-	return d.verdict != unchanged && kinds.GoesFirst(d.key.kind) || d.plan.Action == v1alpha1.ActionCreate
 }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -22,9 +23,13 @@ func (p *pass) retireLeftovers(ctx context.Context, it *item, confirm func() err
 	final := p.leaving || p.members != nil && it.member == nil
 	handover := &replace.Handover{
 		Client: p.Client, Record: it.record, Owner: it.live, Final: final, GracePeriodSeconds: p.options.Force.GracePeriodSeconds, Now: p.Clock.Now(),
+		Manager: p.options.FieldManager, Approvals: p.options.Approvals,
 	}
 	var err error
-	it.record.Leftovers, err = handover.Retire(ctx)
+	if handover.Moves, err = p.movesBeside(ctx, it.live); err == nil {
+		it.record.Leftovers, err = handover.Retire(ctx)
+		it.handover = handover.Wait
+	}
 	if p.passOn(it, handover.Events); it.member != nil && !p.leaving {
 		// An edit must still reach the new object, so a failure is told with the handover.
 		it.stuck, err = err, nil
@@ -41,9 +46,10 @@ func (p *pass) markHandingOver(it *item) {
 	for _, leftover := range it.record.Leftovers {
 		names = append(names, leftover.Kind+" "+leftover.Name)
 	}
-	message := refusal.ShortList(names) + " of the old object will go on serving until the new one is available."
+	message := cmp.Or(it.handover.Message, refusal.ShortList(names)+" of the old object will go on serving until the new one is available.")
 	if it.health.Reason == v1alpha1.ReasonFailed {
 		message += " That has failed: " + it.health.Message
 	}
 	p.mark(it, v1alpha1.ReasonHandingOver, message)
+	it.record.ApprovalID, it.holdsUpNothing = it.handover.ApprovalID, it.handover.ForService
 }

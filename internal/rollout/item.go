@@ -30,6 +30,10 @@ type item struct {
 	claimsOverdue bool
 	// blocksOnlyItself means that the item's trouble does not stop the other objects of its wave.
 	blocksOnlyItself bool
+	// holdsUpNothing means that it waits for what a later stage or wave may have to do.
+	holdsUpNothing bool
+	// collides means that it is new, and was refused in a way that another object of its kind can cause.
+	collides bool
 	// dropped takes the item out of the report.
 	dropped bool
 	// progress is where its replacement stood at the last Advance.
@@ -38,8 +42,9 @@ type item struct {
 	editWaits, editsBarred bool
 	// retrying means that the item has failed in a way that may pass.
 	retrying bool
-	// stuck is why a leftover could not be retired.
-	stuck error
+	// handover is what its leftovers wait for, and stuck why one could not be retired.
+	handover replace.Wait
+	stuck    error
 
 	// observed is set if a patch's earlier values have changed, and have yet to be stored.
 	observed *patch.Saved
@@ -107,6 +112,11 @@ func (it *item) String() string {
 func (it *item) isMember() bool { return it.member != nil }
 
 func (it *item) isEdited() bool { return it.member.target.Revision != it.record.Revision }
+
+// isNew reports that the item's object has been looked for, and is not there.
+func (it *item) isNew() bool {
+	return it.member != nil && it.member.patch == nil && it.read && it.live == nil && !it.record.InFlight()
+}
 
 func (it *item) isIdleObject() bool {
 	return it.record.Patch == nil && !it.record.InFlight() && it.phase == Pending

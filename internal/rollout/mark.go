@@ -31,7 +31,7 @@ func clip(text string) string {
 // describe sets the record's reason and message, and clears what belonged to an earlier one.
 func (it *item) describe(reason, message string) {
 	record := &it.record
-	held := record.ApprovalID != "" && record.Reason != v1alpha1.ReasonResultUnknown && !record.InFlight()
+	held := record.ApprovalID != "" && !isAboutHealth(record.Reason) && record.Reason != v1alpha1.ReasonHandingOver && !record.InFlight()
 	if record.Reason == v1alpha1.ReasonDryRun || held || record.Action == v1alpha1.ActionRefuse || record.Replacement != nil && !record.InFlight() {
 		// The action was a plan or a refusal, not something done.
 		record.Action = v1alpha1.ActionNone
@@ -55,7 +55,7 @@ func (p *pass) mark(it *item, reason, message string) {
 	if it.phase != Pending {
 		p.lookAgain(it, reason)
 	}
-	news := it.stored == nil || it.stored.Reason != reason || it.stored.Message != "" && it.stored.Message != it.record.Message
+	news := it.stored == nil || it.stored.Reason != reason || it.stored.Message != "" && !strings.HasPrefix(it.stored.Message, it.record.Message)
 	if it.phase >= Held && news {
 		p.emit(Event{Warning: true, Refusal: true, Reason: reason, Message: it.record.Message, Object: it.ref(), UID: it.record.UID})
 	}
@@ -79,7 +79,7 @@ func (p *pass) lookAgain(it *item, reason string) {
 func (p *pass) fail(it *item, err error) {
 	problem := refusal.Explain(err, it.redactor())
 	it.blocksOnlyItself = problem.Reason == v1alpha1.ReasonTargetNotFound || it.record.Patch != nil && problem.Reason == v1alpha1.ReasonFieldConflict
-	it.retrying = refusal.Transient(problem)
+	it.retrying, it.collides = refusal.Transient(problem), it.isNew() && refusal.MayCollide(err)
 	p.mark(it, problem.Reason, problem.Message)
 }
 

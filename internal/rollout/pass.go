@@ -25,6 +25,8 @@ type pass struct {
 	journal *journalReader
 	// wideLookups keeps the lists that are made once in a pass.
 	wideLookups *kinds.Lookups
+	// editedServices are as the pass found them, so that work on any item may read them.
+	editedServices []editedService
 
 	// leaving means that the whole set is being removed.
 	leaving bool
@@ -54,6 +56,7 @@ func (r *Runner) newPass(set Set, state State) *pass {
 		r.Cache.trouble = backoff{}
 	}
 	p.gatherItems(state)
+	p.findEditedServices()
 	// A watch has to be in place before the read, or a change between the two is missed.
 	p.follow()
 	return p
@@ -127,6 +130,11 @@ func (p *pass) retryIn(delay time.Duration) {
 
 func where[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// split returns the items that pass a test, and the others.
+func split[T any](items []T, test func(T) bool) (passed, others []T) {
+	return where(items, test), slices.DeleteFunc(slices.Clone(items), test)
 }
 
 // groupBy splits sorted items where their place changes.

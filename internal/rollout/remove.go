@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
@@ -21,6 +22,30 @@ func (p *pass) prune(ctx context.Context) {
 		departed = p.hurried(departed, awaited, mayHurry)
 	}
 	p.remove(ctx, departed, p.options.Prune)
+	if slices.ContainsFunc(departed, func(it *item) bool { return it.dropped && len(p.successorsOf(it)) > 0 }) {
+		// What it held is set free a moment after it has gone.
+		p.Cache.prerequisiteAt = time.Now()
+		p.retryIn(time.Millisecond)
+	}
+}
+
+// successorsOf returns the new objects that may have been refused because old is still there.
+func (p *pass) successorsOf(old *item) []*item {
+	return where(p.items, func(it *item) bool { return it.collides && it.key.kind == old.key.kind })
+}
+
+// nameObstacles tells each refused new object which of the waiting prunes may be in its way.
+func (p *pass) nameObstacles(departed []*item) {
+	for _, it := range where(p.items, func(it *item) bool { return it.collides }) {
+		var names []string
+		for _, old := range where(departed, func(old *item) bool { return old.key.kind == it.key.kind && old.record.ApprovalID != "" }) {
+			names = append(names, old.String())
+		}
+		if len(names) > 0 {
+			it.record.Message = clip(it.record.Message + " If the cause is " + refusal.ShortList(names) + ", which waits to be pruned, an approval deletes that first." +
+				" This cannot be rehearsed: if the new object is still refused, neither will be there.")
+		}
+	}
 }
 
 // hurried returns the prunes that a person has let go now, and marks the others as waiting.
@@ -29,7 +54,7 @@ func (p *pass) hurried(departed []*item, awaited string, mayHurry bool) []*item 
 	var resourceWaits bool
 	approved := where(departed, func(it *item) bool {
 		switch hold := policy.Wait(it.record.UID, policy.Rules{Approvals: p.options.Approvals}); {
-		case !mayHurry || it.record.UID == "" || it.record.Removal.Keep:
+		case !mayHurry && len(p.successorsOf(it)) == 0 || it.record.UID == "" || it.record.Removal.Keep:
 			p.mark(it, v1alpha1.ReasonPending, "it is pruned once "+awaited+".")
 		case hold != nil:
 			p.mark(it, v1alpha1.ReasonPending, "it is pruned once "+awaited+". An approval lets it go now.")
@@ -40,6 +65,7 @@ func (p *pass) hurried(departed []*item, awaited string, mayHurry bool) []*item 
 		}
 		return false
 	})
+	p.nameObstacles(departed)
 	return where(approved, func(it *item) bool {
 		waits := resourceWaits && kinds.MayBeOperator(it.key.kind)
 		if waits {

@@ -11,7 +11,7 @@ const (
 	// recordBytes is a record without its names, and replacementBytes a replacement without its fields.
 	recordBytes      = 290
 	replacementBytes = 180
-	leftoverBytes    = 130
+	leftoverBytes    = 160
 	allMessageBytes  = 256 << 10
 )
 

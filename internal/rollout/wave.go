@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 )
 
@@ -12,60 +13,116 @@ type access int
 
 const (
 	fullAccess access = iota
-	// repairOnly puts right what has drifted, while new revisions wait for an earlier wave's health.
+	// repairOnly puts right what has drifted, while new revisions wait.
 	repairOnly
+	// lookOnly is for when something that even a repair may need is missing.
 	lookOnly
 )
 
 // lets reports whether the item may so much as be read.
 func (a access) lets(it *item) bool { return a == fullAccess || !it.isEdited() }
 
-// examined is a stage with a decision for each of its open items.
-type examined struct {
-	place     place
-	allowed   access
+// wave is one change: no edit reaches an object that exists until all of them have been rehearsed.
+type wave struct {
+	*pass
 	decisions []*decision
+	// waiting are the objects with a change that is put off until then.
+	waiting map[key]bool
+}
+
+// putOff is what is left to do in a stage once its wave has been rehearsed.
+type putOff struct {
+	changes []*decision
+	// patches cannot be rehearsed before the manifest of their target has been written.
+	patches []*item
 }
 
 func (p *pass) stages() [][]*item {
 	return groupBy(where(p.items, (*item).isMember), func(it *item) place { return it.member.place })
 }
 
-// syncWaves examines a wave first, and acts on it second, stage by stage.
 func (p *pass) syncWaves(ctx context.Context) {
 	for stages := p.stages(); len(stages) > 0; {
-		for _, stage := range p.examineWave(ctx, stages) {
-			if p.accessTo(stage.place) != stage.allowed {
-				// An earlier stage has not gone through at once, so the rest is looked at anew.
-				break
-			}
-			p.act(ctx, stage.decisions)
-			stages = stages[1:]
+		w, number := &wave{pass: p, waiting: map[key]bool{}}, stages[0][0].member.place.wave
+		var rest []putOff
+		for ; len(stages) > 0 && stages[0][0].member.place.wave == number; stages = stages[1:] {
+			rest = append(rest, w.prepare(ctx, stages[0]))
+		}
+		for _, stage := range rest {
+			w.write(ctx, append(stage.changes, w.rehearse(ctx, stage.patches)...))
 		}
 	}
 }
 
-// examineWave examines the first wave of stages. It stops short after a stage that holds up the
-// rest, or that writes something which their rehearsals depend on.
-func (p *pass) examineWave(ctx context.Context, stages [][]*item) (wave []examined) {
-	written := map[key]bool{}
-	for i, stage := range stages {
-		at := stage[0].member.place
-		if i > 0 && (at.wave != wave[0].place.wave || slices.ContainsFunc(stage, func(it *item) bool { return written[it.key.object()] })) {
-			break
-		}
-		open := p.keepQueued(where(stage, func(it *item) bool { return it.phase == Pending }))
-		allowed := p.accessTo(at)
-		decisions := p.examiner(open).members(ctx, open, allowed)
-		wave = append(wave, examined{at, allowed, decisions})
-		if slices.ContainsFunc(decisions, func(d *decision) bool { return !d.goesAhead() || d.unsettles() }) {
-			break
-		}
-		for _, d := range where(decisions, func(d *decision) bool { return d.verdict == change }) {
-			written[d.key.object()] = true
+// prepare rehearses a stage, and writes only what may go first: repairs, and what later rehearsals can depend on.
+func (w *wave) prepare(ctx context.Context, stage []*item) (rest putOff) {
+	open := w.keepQueued(where(stage, func(it *item) bool { return it.phase == Pending }))
+	rest.patches, open = split(open, func(it *item) bool { return w.waiting[it.key.object()] })
+	first, later := split(w.rehearse(ctx, open), func(d *decision) bool {
+		// A new Job must not start before the edit of its ConfigMap.
+		return !d.isEdited() || kinds.GoesFirst(d.key.kind) || d.live == nil && len(w.waiting) == 0
+	})
+	w.write(ctx, first)
+	for _, d := range later {
+		w.waiting[d.key.object()] = true
+	}
+	rest.changes = later
+	return rest
+}
+
+// rehearse examines items of one stage, and returns the changes that nothing holds.
+func (w *wave) rehearse(ctx context.Context, items []*item) []*decision {
+	if len(items) == 0 {
+		return nil
+	}
+	allowed := w.accessTo(items[0].member.place)
+	if allowed == repairOnly && len(w.waiting) > 0 && w.blocker() == nil {
+		// Its turn has not come, but earlier edits wait for its rehearsal.
+		allowed = fullAccess
+	}
+	decisions, lookups := w.examiner(items).members(ctx, items, allowed), w.lookups()
+	each(w.pass, decisions, func(d *decision) error { return w.record(ctx, lookups, d) })
+	w.decisions = append(w.decisions, decisions...)
+	return where(decisions, func(d *decision) bool { return d.verdict == change && d.phase == Pending })
+}
+
+// write carries out the changes of one stage whose turn has come.
+func (w *wave) write(ctx context.Context, changes []*decision) {
+	if len(changes) == 0 {
+		return
+	}
+	blocker, allowed, lookups := w.blocker(), w.accessTo(changes[0].member.place), w.lookups()
+	changes, waiting := split(changes, func(d *decision) bool { return !d.isEdited() || blocker == nil && allowed == fullAccess })
+	for _, d := range waiting {
+		if blocker != nil {
+			w.mark(d.item, v1alpha1.ReasonPending, "waits for "+blocker.String()+".")
+		} else {
+			w.mark(d.item, v1alpha1.ReasonPending, "")
 		}
 	}
-	return wave
+	each(w.pass, changes, func(d *decision) error { return w.awaitNewPods(ctx, lookups, d) })
+	if changes = where(changes, func(d *decision) bool { return d.phase == Pending }); len(changes) > 0 {
+		w.carryOut(ctx, changes)
+	}
+}
+
+// blocker returns the first object that keeps the wave's edits from being written, if there is one.
+func (w *wave) blocker() *decision {
+	if at := slices.IndexFunc(w.decisions, (*decision).stopsWave); at >= 0 {
+		return w.decisions[at]
+	}
+	return nil
+}
+
+func (d *decision) stopsWave() bool {
+	switch d.verdict {
+	case failed:
+		return !d.blocksOnlyItself
+	case change:
+		return d.phase >= Held && !d.blocksOnlyItself
+	default:
+		return d.verdict == notYet && d.isEdited()
+	}
 }
 
 func (p *pass) accessTo(next place) access {
@@ -77,9 +134,12 @@ func (p *pass) accessTo(next place) access {
 		earlierWave := it.member.place.wave < next.wave
 		switch {
 		case it.phase == Pending:
-			// It waits for something further back, which has set the limit already.
-		case it.phase != Synced && (!it.blocksOnlyItself || earlierWave):
+			// It waits for something else, which sets the limit.
+		case it.holdsUpNothing:
+		case kinds.GoesFirst(it.key.kind) && (it.phase == Working || it.record.InFlight()):
 			return lookOnly
+		case it.phase != Synced && (!it.blocksOnlyItself || earlierWave):
+			allowed = repairOnly
 		case it.health.Reason == "":
 		case kinds.For(it.key.kind).DefinesKinds, earlierWave && p.options.WaitForHealth:
 			allowed = repairOnly

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -79,7 +80,8 @@ func isTenants(r request) bool      { return r.User != "" }
 func isDryRun(r request) bool       { return r.DryRun }
 func isWatch(r request) bool        { return r.Verb == "watch" }
 func isTargetWrite(r request) bool  { return isTenants(r) && isWrite(r) }
-func isTargetDelete(r request) bool { return isTargetWrite(r) && r.Verb == "delete" }
+func isEviction(r request) bool     { return r.Subresource == "eviction" }
+func isTargetDelete(r request) bool { return isTargetWrite(r) && (r.Verb == "delete" || isEviction(r)) }
 func isTargetPatch(r request) bool  { return isTargetWrite(r) && r.Verb == "patch" }
 func isStatusWrite(r request) bool {
 	return isWrite(r) && r.Resource == "forcesyncs" && r.Subresource == "status"
@@ -223,10 +225,12 @@ func readRequest(outgoing *http.Request) (request, error) {
 	if outgoing.Body == nil {
 		return r, nil
 	}
-	if r.Body, err = rereadable(&outgoing.Body); err != nil || r.Verb != "delete" {
+	if r.Body, err = rereadable(&outgoing.Body); err != nil || r.Verb != "delete" && !isEviction(r) {
 		return r, err
 	}
-	if outgoing.Header.Get("Content-Type") == runtime.ContentTypeProtobuf {
+	if isEviction(r) {
+		err = json.Unmarshal(r.Body, &policyv1.Eviction{DeleteOptions: &r.Delete})
+	} else if outgoing.Header.Get("Content-Type") == runtime.ContentTypeProtobuf {
 		_, _, err = clientgoscheme.Codecs.UniversalDeserializer().Decode(r.Body, nil, &r.Delete)
 	} else {
 		err = json.Unmarshal(r.Body, &r.Delete)

@@ -625,6 +625,15 @@ spec:
                           uid:
                             description: The dependent's UID.
                             type: string
+                          unbudgeted:
+                            description: No disruption budget could let this Pod of
+                              a StatefulSet be evicted, and its delete was approved.
+                            type: boolean
+                          unready:
+                            description: This Pod of a StatefulSet was not ready when
+                              the recreate was approved, so the others do not wait
+                              for it.
+                            type: boolean
                         required:
                         - kind
                         - name
