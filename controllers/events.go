@@ -42,13 +42,21 @@ func newEventSender(api client.Client) *eventSender {
 	return &eventSender{api, make(chan *eventsv1.Event, eventBacklog)}
 }
 
+// warnOfProblem adds a Warning for a set that has newly become unreadable. fs is as the pass found it.
+func warnOfProblem(fs *v1alpha1.ForceSync, report *rollout.Report) {
+	if sync := syncVerdict(fs, report); report.Problem != nil && sync == report.Verdict() && sync.Phase >= rollout.Held && !isReported(fs, report.Problem) {
+		report.Events = append(report.Events, rollout.Event{Warning: true, Refusal: true, Reason: sync.Reason, Message: sync.Message})
+	}
+}
+
+func isReported(fs *v1alpha1.ForceSync, problem *refusal.Error) bool {
+	message := (&rollout.Report{Problem: problem}).Verdict().Message
+	return slices.ContainsFunc(fs.Status.Conditions, func(c metav1.Condition) bool { return strings.HasPrefix(c.Message, message) })
+}
+
 // logged logs a pass's Events, so that there is a trace even where none can be written, and returns
 // them for send. fs is as the pass found it.
 func logged(ctx context.Context, fs *v1alpha1.ForceSync, report *rollout.Report) []*eventsv1.Event {
-	if sync := syncVerdict(fs, report); report.Problem != nil && sync == report.Verdict() && sync.Phase >= rollout.Held &&
-		!slices.ContainsFunc(fs.Status.Conditions, func(c metav1.Condition) bool { return strings.HasPrefix(c.Message, sync.Message) }) {
-		report.Events = append(report.Events, rollout.Event{Warning: true, Refusal: true, Reason: sync.Reason, Message: sync.Message})
-	}
 	var written []*eventsv1.Event
 	remedies := map[string]string{}
 	for _, event := range report.Events {

@@ -57,6 +57,8 @@ type tracker struct {
 	resyncedAt  time.Time
 	// answeredAt is when a deleted ForceSync last had no request fail.
 	answeredAt time.Time
+	// halfAppliedAt is when a source stopped fitting the spec, until that is reported.
+	halfAppliedAt time.Time
 	// resourceVersion is that of the operator's last write.
 	resourceVersion string
 	// records are the status's, as last read or written. Unlike the rest, other ForceSyncs' passes read them.
@@ -91,7 +93,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	runner := &rollout.Runner{Store: store, Clock: r.Clock, Cache: &tracker.cache, OwnerExists: r.ownerExists}
 	set := r.load(ctx, before, tracker, runner)
 	store.key, store.wrapped = set.Key, tracker.sources.Wrapped(before, set.Key)
+	grace := tracker.excuseHalfApplied(before, &set, r.Clock.Now())
 	report := run(ctx, runner, before, set)
+	report.RetryAfter(grace)
 
 	store.discardSources(ctx, runner.Client, report)
 
@@ -102,6 +106,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		err = store.closeDeleted(recording, report, runner, &set.Options)
 	} else {
 		err = store.close(recording, report)
+	}
+	if grace == 0 {
+		warnOfProblem(before, report)
 	}
 	tracker.unsent = append(tracker.unsent, logged(ctx, before, report)...)
 	// Events would compete with the next batch of replacements, so they wait for it.
