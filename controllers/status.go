@@ -69,7 +69,8 @@ func syncVerdict(fs *v1alpha1.ForceSync, report *rollout.Report) rollout.Verdict
 	case deleting && (report.Problem == nil || report.Problem.Reason != v1alpha1.ReasonServiceAccountNotFound):
 		return rollout.Verdict{Phase: rollout.Working, Reason: v1alpha1.ReasonPruning, Message: "The ForceSync is being deleted."}
 	case fs.Spec.Suspend && !deleting:
-		return rollout.Verdict{Phase: rollout.Planned, Reason: v1alpha1.ReasonSuspended, Message: "Syncing is suspended. Set spec.suspend: false to go on."}
+		return rollout.Verdict{Phase: rollout.Planned, Reason: v1alpha1.ReasonSuspended, Message: fmt.Sprintf(
+			"Syncing is suspended. To go on, set spec.suspend: false, or run: kubectl forcesync resume %s -n %s", fs.Name, fs.Namespace)}
 	case report.Problem != nil:
 		return report.Verdict()
 	case worst.Phase >= rollout.Working:

@@ -39,6 +39,14 @@ type Reader struct {
 
 // Read returns the objects in YAML or JSON text, with lists unpacked.
 func (r *Reader) Read(origin string, text []byte) ([]Object, error) {
+	text, err := r.toUTF8(origin, text)
+	if err != nil {
+		return nil, err
+	}
+	return r.readDocuments(origin, text)
+}
+
+func (r *Reader) toUTF8(origin string, text []byte) ([]byte, error) {
 	if err := r.spend(origin, len(text), 0); err != nil {
 		return nil, err
 	}
@@ -46,7 +54,7 @@ func (r *Reader) Read(origin string, text []byte) ([]Object, error) {
 	if err != nil || !utf8.Valid(text) {
 		return nil, invalid(origin, "this is not UTF-8 text. Save it as UTF-8, or if it is gzip, end its name in .gz")
 	}
-	return r.readDocuments(origin, text)
+	return text, nil
 }
 
 func (r *Reader) readDocuments(origin string, text []byte) (objects []Object, err error) {
@@ -125,7 +133,7 @@ func withNulls(d document) (*unstructured.Unstructured, error) {
 	return object, err
 }
 
-func (r *Reader) decode(d document) (any, error) {
+func (r *Reader) parse(d document) (any, error) {
 	if err := d.checkDensity(); err != nil {
 		return nil, err
 	}
@@ -135,7 +143,11 @@ func (r *Reader) decode(d document) (any, error) {
 			return nil, err
 		}
 	}
-	value, err := decodeJSON(d)
+	return decodeJSON(d)
+}
+
+func (r *Reader) decode(d document) (any, error) {
+	value, err := r.parse(d)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -67,10 +68,11 @@ func (p *plugin) approve(ctx context.Context, name string, arguments []string, y
 			return err
 		}
 	}
-	approvals := func(current *v1alpha1.ForceSync) (string, error) {
-		return withApprovals(current.Annotations[v1alpha1.AnnotationApprove], chosen), checkStillWaiting(current, chosen)
+	addApprovals := func(current *v1alpha1.ForceSync) error {
+		metav1.SetMetaDataAnnotation(&current.ObjectMeta, v1alpha1.AnnotationApprove, withApprovals(current.Annotations[v1alpha1.AnnotationApprove], chosen))
+		return checkStillWaiting(current, chosen)
 	}
-	if _, err := c.annotate(ctx, name, v1alpha1.AnnotationApprove, approvals); err != nil {
+	if _, err := c.edit(ctx, name, addApprovals); err != nil {
 		return err
 	}
 	if p.format != "" {

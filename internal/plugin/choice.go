@@ -8,17 +8,30 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// choice is a pflag.Value.
+type choice[T ~string] struct {
+	target *T
+	flag   string
+	words  []string
+}
+
+func (c choice[T]) String() string { return string(*c.target) }
+
+func (c choice[T]) Type() string { return "mode" }
+
+func (c choice[T]) Set(value string) error {
+	*c.target = T(value)
+	return oneOf(c.flag, value, c.words)
+}
+
 // choiceFlag declares a flag that takes one of some words. The first is what the CRD defaults to.
 func choiceFlag[T ~string](command *cobra.Command, target *T, name, usage string, choices ...T) {
 	var words []string
-	for _, choice := range choices {
-		words = append(words, string(choice))
+	for _, word := range choices {
+		words = append(words, string(word))
 	}
 	usage = fmt.Sprintf("%s; `mode` is %s (default %s)", usage, strings.Join(words, ", "), words[0])
-	command.Flags().Func(name, usage, func(value string) error {
-		*target = T(value)
-		return oneOf(name, value, words)
-	})
+	command.Flags().Var(choice[T]{target, name, words}, name, usage)
 	complete(command, name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 

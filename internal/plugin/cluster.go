@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
@@ -68,8 +68,8 @@ func (c *cluster) forceSync(ctx context.Context, name string) (*v1alpha1.ForceSy
 	return sync, err
 }
 
-// annotate sets an annotation to a value made from the ForceSync as it is at the time of the write.
-func (c *cluster) annotate(ctx context.Context, name, key string, value func(*v1alpha1.ForceSync) (string, error)) (sync *v1alpha1.ForceSync, err error) {
+// edit writes a change to the ForceSync as it is at the time of the write, unless nothing changes.
+func (c *cluster) edit(ctx context.Context, name string, change func(*v1alpha1.ForceSync) error) (sync *v1alpha1.ForceSync, err error) {
 	// A busy operator writes the status often, and each write is a conflict.
 	backoff := retry.DefaultRetry
 	backoff.Steps = 50
@@ -77,12 +77,11 @@ func (c *cluster) annotate(ctx context.Context, name, key string, value func(*v1
 		if sync, err = c.forceSync(ctx, name); err != nil {
 			return err
 		}
-		text, err := value(sync)
-		if err != nil {
+		before := sync.DeepCopy()
+		if err := change(sync); err != nil || reflect.DeepEqual(before, sync) {
 			return err
 		}
-		patch := client.MergeFromWithOptions(sync.DeepCopy(), client.MergeFromWithOptimisticLock{})
-		metav1.SetMetaDataAnnotation(&sync.ObjectMeta, key, text)
+		patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
 		return c.Patch(ctx, sync, patch, client.FieldOwner(v1alpha1.CommandLineManager))
 	})
 	return sync, err

@@ -79,7 +79,7 @@ func (f files) expand(path string) ([]string, error) {
 	return names, err
 }
 
-func (p *plugin) readFile(reader *manifest.Reader, name string) ([]manifest.Object, error) {
+func (p *plugin) readText(name string) ([]byte, error) {
 	input := p.streams.In
 	if name != "-" {
 		file, err := os.Open(name)
@@ -89,7 +89,11 @@ func (p *plugin) readFile(reader *manifest.Reader, name string) ([]manifest.Obje
 		defer file.Close()
 		input = file
 	}
-	text, err := io.ReadAll(io.LimitReader(input, manifest.MaxBytes+1))
+	return io.ReadAll(io.LimitReader(input, manifest.MaxBytes+1))
+}
+
+func (p *plugin) readFile(reader *manifest.Reader, name string) ([]manifest.Object, error) {
+	text, err := p.readText(name)
 	if err != nil {
 		return nil, err
 	}

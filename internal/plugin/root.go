@@ -75,7 +75,8 @@ func (p *plugin) rootCommand() *cobra.Command {
 	complete(root, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	complete(root, "namespace", p.completeNamespaces)
 	complete(root, "context", p.completeContexts)
-	root.AddCommand(p.planCommand(), p.wrapCommand(), p.statusCommand(), p.approveCommand(), p.syncCommand(), p.versionCommand())
+	root.AddCommand(p.planCommand(), p.wrapCommand(), p.statusCommand(), p.approveCommand(), p.syncCommand(),
+		p.suspendCommand(), p.resumeCommand(), p.versionCommand())
 	return root
 }
 

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -28,18 +29,91 @@ func job(name, reason, message string) v1alpha1.ObjectStatus {
 	}
 }
 
-func TestProgressPrintsOnlyWhatChanged(t *testing.T) {
+func jobs(count int, reason, message string) (objects []v1alpha1.ObjectStatus) {
+	for i := range count {
+		name := fmt.Sprint("a", i)
+		objects = append(objects, job(name, reason, strings.NewReplacer("NAME", name, "NUMBER", fmt.Sprint(i)).Replace(message)))
+	}
+	return objects
+}
+
+// firstWords has the object of each row, and the other lines in full.
+func firstWords(output string) (words []string) {
+	for line := range strings.Lines(output) {
+		if name, isRow := strings.CutPrefix(line, "Job/"); isRow {
+			line = strings.Fields(name)[0]
+		}
+		if !strings.HasPrefix(line, "OBJECT") && !strings.HasPrefix(line, "ForceSync") {
+			words = append(words, strings.TrimSpace(line))
+		}
+	}
+	return words
+}
+
+func TestSummaryPutsTheWorstFirstAndCountsTheRest(t *testing.T) {
+	mixed := []v1alpha1.ObjectStatus{
+		job("fine", "", ""), job("later", "Pending", ""), job("busy", "WaitingForHealth", ""), job("broken", "Failed", ""),
+		job("next", "Queued", ""), job("held", "AwaitingApproval", ""), job("refused", "InvalidManifest", ""),
+	}
+	for name, test := range map[string]struct {
+		objects []v1alpha1.ObjectStatus
+		all     bool
+		want    string
+		counts  string
+	}{
+		"worst first": {objects: mixed, want: "refused held broken busy", counts: "1 Pending, 1 Queued, 1 Synced"},
+		"all":         {objects: mixed, all: true, want: "refused held broken busy later next fine"},
+		"all is well": {objects: jobs(134, "", ""), counts: "134 Synced"},
+		"many wait for one": {
+			objects: append(jobs(133, "Pending", "waits for Job shop/cause."), job("cause", "Denied", "No.")),
+			want:    "cause", counts: "133 Pending",
+		},
+		"one cause does not hide another": {
+			objects: append(jobs(50, "Denied", `"NAME" is forbidden.`), job("other", "Denied", "The quota is full.")),
+			want:    "a0 a1 a2 other", counts: "47 Denied",
+		},
+		"one state does not hide another": {
+			objects: append(jobs(50, "Denied", "Rule NUMBER."), job("other", "LockOut", "")),
+			want:    "a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 other", counts: "40 Denied",
+		},
+		"what a plan leaves alone": {
+			objects: []v1alpha1.ObjectStatus{{Action: v1alpha1.ActionNone, Reason: v1alpha1.ReasonDryRun}, job("new", "DryRun", "")},
+			want:    "new", counts: "1 Synced",
+		},
+		"a plan's creates do not hide its delete": {
+			objects: append(jobs(12, "DryRun", ""), v1alpha1.ObjectStatus{
+				ObjectReference: job("old", "", "").ObjectReference, Action: v1alpha1.ActionDelete, Reason: v1alpha1.ReasonDryRun,
+			}),
+			want: "a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 old", counts: "2 DryRun",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var out strings.Builder
+			newProgress(newTerminal(&out), test.all).summarize(syncWith(test.objects...))
+			want := strings.Fields(test.want)
+			if test.counts != "" {
+				want = append(want, "Not shown: "+test.counts+". --all lists them.")
+			}
+			NewWithT(t).Expect(firstWords(out.String())).To(Equal(want))
+		})
+	}
+}
+
+func TestProgressFollowsWhatItHasShownToItsEnd(t *testing.T) {
 	var out strings.Builder
-	progress := newProgress(newTerminal(&out))
-	progress.show(syncWith(job("a", "", ""), job("b", "WaitingForHealth", "It runs."), job("c", "", "")))
-	progress.show(syncWith(job("a", "", ""), job("b", "", "")))
+	progress := newProgress(newTerminal(&out), false)
+	progress.summarize(syncWith(job("a", "", ""), job("b", "WaitingForHealth", "It runs."), job("c", "Failed", ""), job("d", "", "")))
+	progress.update(syncWith(job("a", "Pending", ""), job("b", "WaitingForHealth", "It runs."), job("c", "Failed", "")), planned)
+	progress.update(syncWith(job("a", "", ""), job("b", "", "")), planned)
+	progress.update(syncWith(job("a", "Applying", ""), job("b", "Applying", ""), job("e", "Denied", "No.")), failed)
 	NewWithT(t).Expect(out.String()).To(Equal(`OBJECT   ACTION   STATE              DETAIL
-Job/a    Create   Synced
+Job/c    Create   Failed
 Job/b    Create   WaitingForHealth   It runs.
-Job/c    Create   Synced
+Not shown: 2 Synced. --all lists them.
 ForceSync shop/app: Ready.
 Job/b    Create   Synced
 Job/c    -        Removed            It has left the ForceSync.
+Job/e    Create   Denied             No.
 `))
 }
 
@@ -65,7 +139,7 @@ func TestStatusOfAnEarlierSpecIsNotCalledReady(t *testing.T) {
 
 func TestServerTextCannotSteerTheTerminal(t *testing.T) {
 	var out strings.Builder
-	newProgress(&terminal{writer: &out, coloured: true}).show(syncWith(job("a", "Failed", "\x1b[2J\rfine\n\u009b\u202e")))
+	newProgress(&terminal{writer: &out, coloured: true}, false).summarize(syncWith(job("a", "Failed", "\x1b[2J\rfine\n\u009b\u202e")))
 	NewWithT(t).Expect(out.String()).To(ContainSubstring("\x1b[31mJob/a    Create   Failed   " + `\x1b[2J\rfine\n\u009b\u202e` + "\x1b[0m\n"))
 }
 

@@ -24,6 +24,7 @@ func (p *plugin) wrapCommand() *cobra.Command {
 	var input files
 	var spec v1alpha1.ForceSyncSpec
 	var secrets secretOptions
+	var specPaths []string
 	command := &cobra.Command{
 		Use:   "wrap NAME -f FILE|DIR|-",
 		Short: "Turn plain manifests into a ForceSync",
@@ -35,23 +36,33 @@ their values needs an approval.`,
 		Example:           "  helm template app ./chart --dry-run=server --take-ownership | kubectl forcesync wrap app -f - | kubectl apply --server-side -f -",
 		Args:              needsName(cobra.ExactArgs(1)),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(command *cobra.Command, args []string) error {
 			if len(content.IsDNS1123Subdomain(args[0])) > 0 || len(content.IsLabelValue(args[0])) > 0 {
 				return fmt.Errorf("%q cannot be the name: use up to 63 lower-case letters, digits, dashes and dots", args[0])
+			}
+			fields, err := p.readSpec(specPaths, input, command.Flags(), &spec)
+			if err != nil {
+				return err
 			}
 			objects, err := p.readFiles(input)
 			if err != nil {
 				return err
 			}
 			sync := &v1alpha1.ForceSync{ObjectMeta: metav1.ObjectMeta{Name: args[0], Namespace: *p.connection.Namespace}, Spec: spec}
-			wrapped, err := wrap(sync, objects, secrets)
+			sources, err := wrap(sync, objects, secrets)
 			if err != nil {
 				return err
 			}
-			return p.encodeAll(wrapped)
+			merged, err := withSpec(sync, fields)
+			if err != nil {
+				return err
+			}
+			// Until the ForceSync follows with the sources' digests, the operator waits and never syncs half of a release.
+			return p.encodeAll(append(sources, merged))
 		},
 	}
 	input.addFlags(command)
+	command.Flags().StringArrayVar(&specPaths, "spec", nil, "A `file` with more fields of the spec, written without the spec: line")
 	command.Flags().StringVar(&spec.ServiceAccountName, "service-account", "", "The account that the operator acts as (default forcesync)")
 	command.Flags().BoolVar(&spec.Prune, "prune", false, "Delete objects that leave the manifests")
 	command.Flags().BoolVar(&secrets.overwrite, "overwrite-secrets", false, "Let new values replace those of a chart's Secrets without an approval")
@@ -71,8 +82,7 @@ type secretOptions struct {
 	salt      string
 }
 
-// wrap puts the objects into sync and returns what to apply. The sources come first: until the
-// ForceSync follows with their digests, the operator waits and never syncs half of a release.
+// wrap puts the objects into sync, or into the sources that it returns.
 func wrap(sync *v1alpha1.ForceSync, objects []manifest.Object, options secretOptions) ([]runtime.Object, error) {
 	if err := checkDistinct(objects, sync.Namespace); err != nil {
 		return nil, err
@@ -107,7 +117,7 @@ func wrap(sync *v1alpha1.ForceSync, objects []manifest.Object, options secretOpt
 		return nil, err
 	}
 	sync.SetGroupVersionKind(forceSyncKind)
-	return append(append(configMaps, secretSources...), sync), nil
+	return append(configMaps, secretSources...), nil
 }
 
 func encodeObjects(objects []manifest.Object, overwriteSecrets bool) (secrets, others []encoded, err error) {

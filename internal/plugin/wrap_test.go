@@ -139,16 +139,18 @@ func TestDirectoriesAreReadAsKubectlReadsThem(t *testing.T) {
 
 func TestWrapPrintsNothingToApplyForBadInput(t *testing.T) {
 	for name, test := range map[string]struct{ input, args, want string }{
-		"failed pipe":      {"", "app -f -", "standard input holds no objects"},
-		"no files":         {"", "app", "-f FILE"},
-		"no name":          {settings, "-f -", "name one ForceSync"},
-		"bad name":         {settings, "My_App -f -", "cannot be the name"},
-		"missing file":     {"", "app -f absent.yaml", "absent.yaml"},
-		"broken document":  {settings + "---\na: [", "app -f -", "standard input, document 2"},
-		"duplicate":        {settings + settings, "app -f -", "document 1 and again in standard input, document 2"},
-		"oversized object": {noisyConfigMaps(1, 1<<20), "app -f -", "no source can hold it"},
-		"bad policy":       {settings, "app -f - --policy Always", "IfImmutable, Never, OnChange"},
-		"bad format":       {settings, "app -f - -o wide", "json, yaml"},
+		"failed pipe":       {"", "app -f -", "standard input holds no objects"},
+		"no files":          {"", "app", "-f FILE"},
+		"no name":           {settings, "-f -", "name one ForceSync"},
+		"bad name":          {settings, "My_App -f -", "cannot be the name"},
+		"missing file":      {"", "app -f absent.yaml", "absent.yaml"},
+		"broken document":   {settings + "---\na: [", "app -f -", "standard input, document 2"},
+		"duplicate":         {settings + settings, "app -f -", "document 1 and again in standard input, document 2"},
+		"oversized object":  {noisyConfigMaps(1, 1<<20), "app -f -", "no source can hold it"},
+		"bad policy":        {settings, "app -f - --policy Always", "IfImmutable, Never, OnChange"},
+		"bad format":        {settings, "app -f - -o wide", "json, yaml"},
+		"missing spec":      {settings, "app -f - --spec=", "--spec: open"},
+		"one input for two": {settings, "app -f - --spec -", "cannot both read standard input"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			code, stdout, stderr := run(t, test.input, strings.Fields("wrap "+test.args)...)

@@ -3,6 +3,8 @@ package plugin
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,7 +28,7 @@ func TestStatusWatchFollowsAReplacement(t *testing.T) {
 	defer cancel()
 	out, ended := gbytes.NewBuffer(), make(chan int, 1)
 	go func() { ended <- u.start(ctx, "status app --watch", genericiooptions.IOStreams{Out: out, ErrOut: out}) }()
-	u.Eventually(out).Should(gbytes.Say(`ConfigMap/a +Create +Synced\n.*: Ready, 1/1 synced`))
+	u.Eventually(out).Should(gbytes.Say(`Not shown: 1 Synced.*\n.*: Ready, 1/1 synced`))
 
 	u.apply(u.wrap(frozen("a", "two"), ""))
 	u.Eventually(out).Should(gbytes.Say(`ConfigMap/a +Recreate +WaitingForDeletion .*example.com/hold`))
@@ -74,7 +76,7 @@ func TestStatusAsJSONLeavesOutInlineSecrets(t *testing.T) {
 
 func TestMissingForceSyncIsNamed(t *testing.T) {
 	u := newUser(t)
-	for _, command := range []string{"status", "sync", "approve"} {
+	for _, command := range []string{"status", "sync", "approve", "suspend", "resume"} {
 		u.Expect(u.run(plugin.ExitError, "", command+" absent").stderr).To(ContainSubstring("ForceSync absent not found in namespace " + u.namespace))
 	}
 }
@@ -96,13 +98,34 @@ func TestSyncWaitEndsWithTheOutcome(t *testing.T) {
 	u.Expect(u.run(plugin.ExitOK, "", "sync app --wait").stdout).To(MatchRegexp("ConfigMap/a +Recreate +DryRun"))
 
 	u.apply(inline("suspend: true", frozen("a", "two")))
-	u.Expect(u.run(plugin.ExitError, "", "sync app").stderr).To(ContainSubstring("suspended"))
+	u.Expect(u.run(plugin.ExitError, "", "sync app").stderr).To(ContainSubstring("kubectl forcesync resume app -n " + u.namespace))
+}
+
+func TestLargeSetPrintsAFewLinesUnlessAllAreAskedFor(t *testing.T) {
+	u := newUser(t)
+	release := func(value string) (manifests string) {
+		for i := range 40 {
+			manifests += frozen(fmt.Sprint("c", i), value)
+		}
+		return manifests
+	}
+	u.deploy(release("one"), "")
+	// One replacement at a time makes a status for each.
+	u.apply(u.wrap(release("two"), u.specFlag("force: {maxInFlight: 1}")))
+	printed := u.run(plugin.ExitOK, "", "sync app --wait").stdout
+	u.Expect(printed).To(HaveSuffix("Ready, 40/40 synced.\n"))
+	u.Expect(strings.Count(printed, "\n")).To(BeNumerically("<", 15), printed)
+	for _, arguments := range []string{"status app --all", "sync app --wait --all"} {
+		u.Expect(strings.Count(u.run(plugin.ExitOK, "", arguments).stdout, "ConfigMap/c")).To(Equal(40), arguments)
+	}
 }
 
 func TestKubectlCompletesThePluginsArguments(t *testing.T) {
 	u := newUser(t)
 	u.apply(inline(""))
-	u.Expect(u.kubectl("", "__complete", "forcesync", "status", "-n", u.namespace, "a")).To(HavePrefix("app\n"))
+	for _, command := range []string{"status", "suspend", "resume"} {
+		u.Expect(u.kubectl("", "__complete", "forcesync", command, "-n", u.namespace, "a")).To(HavePrefix("app\n"))
+	}
 	u.Expect(u.kubectl("", "__complete", "forcesync", "status", "-n", "kube-pub")).To(HavePrefix("kube-public\n"))
 	u.Expect(u.kubectl("", "forcesync", "version")).To(HavePrefix("kubectl forcesync version "))
 }

@@ -3,6 +3,8 @@ package plugin
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -91,6 +93,14 @@ func (u *user) uid(object string) string {
 func (u *user) wrap(manifests, flags string) string {
 	u.t.Helper()
 	return u.run(plugin.ExitOK, manifests, "wrap app -f - "+flags).stdout
+}
+
+// specFlag returns the flag that gives these fields to wrap.
+func (u *user) specFlag(fields string) string {
+	u.t.Helper()
+	path := filepath.Join(u.home, "spec.yaml")
+	u.Expect(os.WriteFile(path, []byte(fields), 0o600)).To(Succeed())
+	return "--spec " + path
 }
 
 // deploy applies the manifests as ForceSync app, and waits until it is ready.

@@ -50,3 +50,11 @@ func TestHalfAppliedReleaseChangesNothing(t *testing.T) {
 	u.run(plugin.ExitOK, "", "sync app --wait")
 	u.Expect(u.get("secret/password", ".data.key")).To(Equal("c2Vjb25k"))
 }
+
+func TestPlanOfWrapsOutputGoesByTheSpecFile(t *testing.T) {
+	u := newUser(t)
+	u.deploy(frozen("a", "one"), "")
+	u.Expect(u.plan(plugin.ExitRecreates, u.wrap(frozen("a", "two"), ""), "")).To(ConsistOf(does("Recreate", "a")))
+	ignoring := u.wrap(frozen("a", "two"), u.specFlag("ignoreFields: [{paths: [/data/key]}]"))
+	u.Expect(u.run(plugin.ExitOK, ignoring, "plan -f -").stdout).To(ContainSubstring("1 unchanged"))
+}
