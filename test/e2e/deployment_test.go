@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -38,8 +39,9 @@ func (n *tenant) changeSelector(strategy appsv1.DeploymentStrategyType) []moment
 			var sets appsv1.ReplicaSetList
 			n.list(&sets)
 			g.Expect(sets.Items).To(ConsistOf(HaveField("OwnerReferences", ConsistOf(HaveField("UID", live[appsv1.Deployment](n).UID)))))
-			pods, _ := n.pods()
-			g.Expect(pods).To(And(HaveLen(replicas), HaveEach(HaveField("Labels", HaveKeyWithValue("app", "new")))))
+			var pods corev1.PodList
+			n.list(&pods)
+			g.Expect(pods.Items).To(And(HaveLen(replicas), HaveEach(HaveField("Labels", HaveKeyWithValue("app", "new")))))
 		}).Should(Succeed())
 	})
 }

@@ -10,8 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // serve takes a while to become ready and to stop, so that a gap or an overlap would be wide enough to see.
@@ -62,56 +60,16 @@ func (m moment) count(matches func(corev1.Pod) bool) (count int) {
 	return count
 }
 
-func (n *tenant) pods() (now moment, resourceVersion string) {
-	var list corev1.PodList
-	n.list(&list)
-	now = moment{}
-	for _, pod := range list.Items {
-		now[pod.UID] = pod
-	}
-	return now, list.ResourceVersion
-}
-
-// podsDuring returns every state that the Pods pass through while change runs. Polling would miss some.
-func (n *tenant) podsDuring(change func()) []moment {
+// podsDuring returns every state that the Pods pass through while change runs.
+func (n *tenant) podsDuring(change func()) (moments []moment) {
 	n.t.Helper()
-	now, resourceVersion := n.pods()
-	watcher, err := cluster.Watch(n.ctx, &corev1.PodList{},
-		&client.ListOptions{Namespace: n.namespace, Raw: &metav1.ListOptions{ResourceVersion: resourceVersion}})
-	n.Expect(err).NotTo(HaveOccurred())
-	defer watcher.Stop()
-	const room = 10000
-	events := make(chan watch.Event, room)
-	go func() {
-		defer close(events)
-		for event := range watcher.ResultChan() {
-			events <- event
-		}
-	}()
-
-	change()
-
-	// Events come in order, so once this Pod is seen, all before it have been. Its gate keeps it from running.
-	marker := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: n.namespace, Name: "marker"}, Spec: podTemplate(nil, "").Spec}
+	// Its gate keeps it from running.
+	marker := &corev1.Pod{Spec: podTemplate(nil, "").Spec}
 	marker.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "forcesync.dev/never"}}
-	n.create(marker)
-
-	moments := []moment{now}
-	for event := range events {
-		n.Expect(event.Object).To(BeAssignableToTypeOf(marker))
-		pod := event.Object.(*corev1.Pod)
-		if pod.UID == marker.UID {
-			return moments
-		}
-		now = maps.Clone(now)
-		now[pod.UID] = *pod
-		if event.Type == watch.Deleted {
-			delete(now, pod.UID)
-		}
-		moments = append(moments, now)
+	for _, state := range statesDuring(n, &corev1.PodList{}, marker, change) {
+		moments = append(moments, state)
 	}
-	n.t.Fatal("the watch of Pods ended early")
-	return nil
+	return moments
 }
 
 // expectNoOverlap checks that the first moment's Pods stopped gracefully before any other existed.

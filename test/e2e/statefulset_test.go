@@ -23,14 +23,14 @@ func storage(size string) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceStorage: resource.MustParse(size)}
 }
 
-// hostPathClass returns an expandable class with a volume for each replica, so that no provisioner is needed.
-func (n *tenant) hostPathClass() string {
+// hostPathClass returns an expandable class with some volumes, so that no provisioner is needed.
+func (n *tenant) hostPathClass(volumes int) string {
 	n.create(&storagev1.StorageClass{
 		ObjectMeta:           metav1.ObjectMeta{Name: n.namespace},
 		Provisioner:          "kubernetes.io/no-provisioner",
 		AllowVolumeExpansion: new(true),
 	})
-	for i := range replicas {
+	for i := range volumes {
 		name := fmt.Sprint(n.namespace, "-", i)
 		n.create(&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{
 			StorageClassName: n.namespace,
@@ -83,7 +83,7 @@ func (n *tenant) claimSizes() map[types.UID]string {
 func TestClaimTemplateGrowsWithoutRestartingAPod(t *testing.T) {
 	t.Parallel()
 	n := newTenant(t)
-	class := n.hostPathClass()
+	class := n.hostPathClass(replicas)
 	expand := v1alpha1.Force{VolumeClaims: v1alpha1.VolumeClaimsExpand}
 	n.apply(expand, statefulSet(class, "1Gi"))
 	n.await(v1alpha1.ReasonReady)

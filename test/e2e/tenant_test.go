@@ -72,17 +72,21 @@ func (n *tenant) run(program cli.Program, args ...string) string {
 	return output
 }
 
-// apply makes the ForceSync hold manifest alone.
-func (n *tenant) apply(force v1alpha1.Force, manifest client.Object) {
+// apply makes the ForceSync hold these manifests alone.
+func (n *tenant) apply(force v1alpha1.Force, manifests ...client.Object) {
 	n.t.Helper()
-	kind, err := cluster.GroupVersionKindFor(manifest)
-	n.Expect(err).NotTo(HaveOccurred())
-	manifest.GetObjectKind().SetGroupVersionKind(kind)
-	manifest.SetName(subject)
+	var inline []runtime.RawExtension
+	for _, manifest := range manifests {
+		kind, err := cluster.GroupVersionKindFor(manifest)
+		n.Expect(err).NotTo(HaveOccurred())
+		manifest.GetObjectKind().SetGroupVersionKind(kind)
+		manifest.SetName(subject)
+		inline = append(inline, runtime.RawExtension{Object: manifest})
+	}
 	n.Expect(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		sync := &v1alpha1.ForceSync{ObjectMeta: metav1.ObjectMeta{Namespace: n.namespace, Name: subject}}
 		_, err := controllerutil.CreateOrUpdate(n.ctx, cluster, sync, func() error {
-			sync.Spec = v1alpha1.ForceSyncSpec{Force: force, Manifests: []runtime.RawExtension{{Object: manifest}}}
+			sync.Spec = v1alpha1.ForceSyncSpec{Force: force, Manifests: inline}
 			return nil
 		})
 		return err

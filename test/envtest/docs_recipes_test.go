@@ -78,8 +78,10 @@ func TestRecipeChangesASelector(t *testing.T) {
 
 	h.Expect(r.waitObjectReason("Deployment", "web", v1alpha1.ReasonHandingOver).Leftovers).To(HaveLen(1))
 	h.waitPods("tier=frontend", 6)
+	h.Expect(h.field("Service", "web", ".spec.selector.app")).To(Equal("web"))
 	h.runPods("")
 	r.waitReady()
+	h.Expect(h.field("Service", "web", ".spec.selector.app")).To(Equal("storefront"))
 	h.waitPods("app=web", 0)
 }
 
