@@ -93,6 +93,10 @@ linters:
           files: ["**/internal/**", "!**/internal/plugin/**"]
           deny:
           - pkg: sigs.k8s.io/controller-runtime
+        # It gets health checks as a plain function.
+        cel:
+          files: ["**/internal/**", "!**/internal/plugin/**", "!**/internal/source/**"]
+          deny:
           - pkg: github.com/google/cel-go
     forbidigo:
       analyze-types: true

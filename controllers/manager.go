@@ -53,6 +53,8 @@ type Options struct {
 	NodePortRange utilnet.PortRange
 	// Clock is for windows, blockedAfterSeconds and timestamps.
 	Clock clock.PassiveClock
+	// FirstStatusWait is how long a new custom resource may take to get a status. Zero means 30 seconds.
+	FirstStatusWait time.Duration
 	// NoCache drops after every pass what a restart would lose, to show that nothing depends on it.
 	NoCache bool
 }
@@ -96,6 +98,7 @@ func NewManager(config *rest.Config, settings ctrl.Options, options Options) (ct
 		journals: journal.Store{Client: own, Namespace: options.Namespace},
 		events:   newEventSender(direct),
 	}
+	r.firstStatus.Wait = options.FirstStatusWait
 	return mgr, errors.Join(r.register(mgr), mgr.Add(r.events), mgr.Add(manager.RunnableFunc(r.sweepOrphans)))
 }
 

@@ -37,9 +37,10 @@ type reconciler struct {
 	watches *tenant.Watches
 	wake    func(ctrl.Request)
 
-	masterKey atomic.Pointer[[]byte]
-	rooms     rollout.Rooms
-	startup   startup
+	masterKey   atomic.Pointer[[]byte]
+	rooms       rollout.Rooms
+	firstStatus rollout.FirstStatus
+	startup     startup
 
 	trackers sync.Map // types.NamespacedName → *tracker
 }
@@ -157,7 +158,7 @@ func (r *reconciler) trackerOf(request ctrl.Request, fs *v1alpha1.ForceSync) *tr
 	}
 	r.forget(request.NamespacedName)
 	fresh := &tracker{uid: fs.UID}
-	fresh.cache.Rooms = &r.rooms
+	fresh.cache.Rooms, fresh.cache.FirstStatus = &r.rooms, &r.firstStatus
 	wake := func() { r.wake(request) }
 	fresh.cache.Follower, fresh.sources.Follower = r.watches.Follower(wake), r.watches.Follower(wake)
 	r.trackers.Store(request.NamespacedName, fresh)

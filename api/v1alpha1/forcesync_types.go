@@ -88,6 +88,13 @@ type ForceSyncSpec struct {
 	// +kubebuilder:validation:MaxItems=128
 	IgnoreFields []IgnoreRule `json:"ignoreFields,omitempty"`
 
+	// forcesync.dev annotations for manifests that cannot be edited. An override wins over the
+	// manifest's own annotation, and over earlier overrides.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	Overrides []Override `json:"overrides,omitempty"`
+
 	// The field manager under which manifests are applied.
 	// +optional
 	// +kubebuilder:default=forcesync
@@ -110,6 +117,12 @@ type ForceSyncSpec struct {
 	// +optional
 	// +kubebuilder:default=Healthy
 	Readiness Readiness `json:"readiness,omitempty"`
+
+	// CEL expressions that judge the health of a kind, in place of the built-in rules.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
 
 	// Delete objects that have left the manifests, once everything else is synced and nothing has
 	// failed. Protected objects need an approval.
@@ -195,6 +208,64 @@ type IgnoreRule struct {
 	// +kubebuilder:validation:items:XValidation:rule="self.startsWith('/')",message="write a JSON pointer, such as /spec/replicas"
 	// +kubebuilder:validation:items:XValidation:rule="!(self in ['/', '/apiVersion', '/kind', '/metadata', '/metadata/name', '/metadata/namespace'])",message="an object's identity cannot be ignored; name the fields below it"
 	Paths []string `json:"paths"`
+}
+
+// Override sets forcesync.dev annotations on the manifests that it selects.
+type Override struct {
+	// The API group of the objects. Unset matches every group.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Group string `json:"group,omitempty"`
+
+	// The kind of the objects. Unset matches every kind.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind,omitempty"`
+
+	// The name of the object. Unset matches every name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name,omitempty"`
+
+	// The annotations, as on a manifest, such as forcesync.dev/wave: "1".
+	// +required
+	// +kubebuilder:validation:MinProperties=1
+	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:XValidation:rule="self.all(key, size(self[key]) <= 512)",message="a value may have at most 512 characters"
+	Annotations map[string]string `json:"annotations"`
+}
+
+// HealthCheck judges the objects of one kind. Its expressions are CEL, with the live object's
+// top-level fields as variables. The first of inProgress, failed and current that is true decides.
+// If none is, the object is waited for.
+type HealthCheck struct {
+	// The API version of the objects. Only its group is compared.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=317
+	APIVersion string `json:"apiVersion"`
+
+	// The kind of the objects.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind"`
+
+	// True if the object is healthy.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=2048
+	Current string `json:"current"`
+
+	// True if the object has failed.
+	// +optional
+	// +kubebuilder:validation:MaxLength=2048
+	Failed string `json:"failed,omitempty"`
+
+	// True if the object has to be waited for.
+	// +optional
+	// +kubebuilder:validation:MaxLength=2048
+	InProgress string `json:"inProgress,omitempty"`
 }
 
 // Strategy is how an object is changed in place.

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,6 +27,7 @@ func init() {
 		Usage:    claimUsage,
 		Check:    checkClaim,
 		Health:   claimHealth,
+		Cause:    claimCause,
 	})
 }
 
@@ -76,6 +79,30 @@ func claimHealth(claim *unstructured.Unstructured) (Health, bool) {
 	return Health{Reason: v1alpha1.ReasonWaitingForHealth, NeedsHelp: true, Message: fmt.Sprintf(
 		`it is not bound to its volume %[1]s yet. If that is Released, it still names an earlier claim in spec.claimRef. To let this one have it: `+
 			`kubectl patch pv %[2]s -p '{"spec":{"claimRef":{"uid":null,"resourceVersion":null}}}'`, volume, asArgument(volume))}, true
+}
+
+// A claim that binds on first use would wait for ever for a Pod of a later wave.
+func claimCause(ctx context.Context, lookups *Lookups, claim *unstructured.Unstructured) (Cause, error) {
+	ref := tenant.Ref{APIVersion: "storage.k8s.io/v1", Kind: "StorageClass", Name: text(claim.Object, "spec", "storageClassName")}
+	if ref.Name == "" || text(claim.Object, "spec", "volumeName") != "" {
+		return Cause{}, nil
+	}
+	class, err := remember(lookups, question{"get", ref}, func() (*storagev1.StorageClass, error) {
+		return tenant.Read[storagev1.StorageClass](ctx, lookups.Client, ref)
+	})
+	switch {
+	case class != nil:
+		return Cause{Harmless: ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer}, nil
+	case err == nil:
+		return Cause{Message: "Its StorageClass " + ref.Name + " does not exist"}, nil
+	case !apierrors.IsForbidden(err):
+		return Cause{}, err
+	}
+	events, err := lookups.events(ctx, claim.GetNamespace(), "type=Normal,involvedObject.kind=PersistentVolumeClaim")
+	return Cause{Harmless: slices.ContainsFunc(events, func(event corev1.Event) bool {
+		// The second takes the place of the first once a Pod names the claim.
+		return event.InvolvedObject.UID == claim.GetUID() && (event.Reason == "WaitForFirstConsumer" || event.Reason == "WaitForPodScheduled")
+	})}, err
 }
 
 // asArgument keeps text that is no object's name out of a command.

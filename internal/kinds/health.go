@@ -1,6 +1,8 @@
 package kinds
 
 import (
+	"time"
+
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -15,6 +17,13 @@ type Health struct {
 	Message string
 	// NeedsHelp means that the wait may never end by itself, so it is shown whatever the readiness.
 	NeedsHelp bool
+	// Expires, if set, is when to judge again although the object has not changed.
+	Expires time.Time
+}
+
+// Waiting is the health of an object that is not healthy yet.
+func Waiting(message string) Health {
+	return Health{Reason: v1alpha1.ReasonWaitingForHealth, Message: message}
 }
 
 // HealthOf judges a live object.
@@ -33,14 +42,17 @@ func judgeHealth(object *unstructured.Unstructured) Health {
 			return health
 		}
 	}
+	if IsCustom(object) {
+		return customHealth(object)
+	}
 	result, err := status.Compute(object)
 	switch {
 	case err != nil:
-		return Health{Reason: v1alpha1.ReasonWaitingForHealth, Message: "its status cannot be read: " + err.Error()}
+		return Waiting("its status cannot be read: " + err.Error())
 	case result.Status == status.CurrentStatus:
 		return Health{}
 	case result.Status == status.FailedStatus:
 		return Health{Reason: v1alpha1.ReasonFailed, Message: result.Message}
 	}
-	return Health{Reason: v1alpha1.ReasonWaitingForHealth, Message: result.Message}
+	return Waiting(result.Message)
 }

@@ -60,6 +60,8 @@ type Kind struct {
 
 	// Health overrides kstatus, if it reports true.
 	Health func(object *unstructured.Unstructured) (Health, bool)
+	// Cause looks around an unhealthy object for the reason. Workloads need none: see CauseOf.
+	Cause func(ctx context.Context, lookups *Lookups, object *unstructured.Unstructured) (Cause, error)
 	// Finished reports that the object has run to its end, so that creating it would run it again.
 	Finished func(object *unstructured.Unstructured) bool
 	// RunsOnce means that the object is not created again for the same revision.

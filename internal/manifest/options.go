@@ -13,19 +13,32 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
+// marks are written by the operator, so an export of a synced object carries them.
+var marks = []string{v1alpha1.AnnotationOwner, v1alpha1.AnnotationRevision, v1alpha1.AnnotationSpared, v1alpha1.AnnotationRolled}
+
 // takeOptions moves the forcesync.dev annotations into o.Options.
 func (o *Object) takeOptions(annotations map[string]any) error {
 	isForceSync := o.GroupVersionKind().GroupKind() == v1alpha1.GroupVersion.WithKind("ForceSync").GroupKind()
-	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+	options := map[string]string{}
+	for key, value := range annotations {
 		addressesObject := isForceSync && (key == v1alpha1.AnnotationApprove || key == v1alpha1.AnnotationRequestedAt)
 		if addressesObject || !strings.HasPrefix(key, v1alpha1.Prefix) {
 			continue
 		}
-		value, _ := annotations[key].(string)
-		if err := o.Options.set(key, strings.TrimSpace(value)); err != nil {
-			return fmt.Errorf("annotation %.100q %w", key, err)
+		if !slices.Contains(marks, key) {
+			options[key], _ = value.(string)
 		}
 		delete(annotations, key)
+	}
+	return o.Options.Read(options)
+}
+
+// Read sets the options that annotations name, and leaves the others as they are.
+func (o *Options) Read(annotations map[string]string) error {
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		if err := o.set(key, strings.TrimSpace(annotations[key])); err != nil {
+			return fmt.Errorf("annotation %.100q %w", key, err)
+		}
 	}
 	return nil
 }
@@ -50,10 +63,8 @@ func (o *Options) set(key, value string) (err error) {
 		o.Wave, err = parseWave(value)
 	case v1alpha1.AnnotationRecreateOn:
 		o.RecreateOn, err = parsePointers(value)
-	case v1alpha1.AnnotationOwner, v1alpha1.AnnotationRevision, v1alpha1.AnnotationSpared, v1alpha1.AnnotationRolled:
-		// An export of a synced object carries these.
 	default:
-		err = errors.New("is not known on a manifest. Use force, approval, propagation, strategy, recreate-on, wave, prune or from-chart")
+		err = errors.New("is not known on a manifest. Use forcesync.dev/ with force, approval, propagation, strategy, recreate-on, wave, prune or from-chart")
 	}
 	return err
 }

@@ -17,6 +17,8 @@ type Cache struct {
 	Follower *tenant.Follower
 	// Rooms is shared by the sets of a process. It may be nil.
 	Rooms *Rooms
+	// FirstStatus is shared too. Without it, no first status is waited for.
+	FirstStatus *FirstStatus
 
 	// reservedIn are the namespaces in which Rooms has something of this set.
 	reservedIn map[string]bool
@@ -33,6 +35,7 @@ type cached struct {
 	seen    seen
 	trouble backoff
 	fight   fight
+	inquiry inquiry
 	// vanished is how long a Job, or the target of an ending, has been missing.
 	vanished backoff
 	// launchFailed means that the create of the stored Launch is known not to have happened.
@@ -88,7 +91,7 @@ func (c *Cache) Resync(asked bool) {
 	if asked {
 		c.trouble = backoff{}
 		for _, object := range c.objects {
-			object.trouble, object.fight = backoff{}, fight{}
+			object.trouble, object.fight, object.inquiry.askedAt = backoff{}, fight{}, time.Time{}
 		}
 	}
 }
@@ -116,10 +119,10 @@ func (c *Cache) Stored(records []v1alpha1.ObjectStatus) {
 	}
 }
 
-// Forget drops all but the watches, and the room that other sets must leave.
+// Forget drops all but the watches, and what is shared with other sets.
 func (c *Cache) Forget() {
 	c.Stored(nil)
-	*c = Cache{Follower: c.Follower, Rooms: c.Rooms, reservedIn: c.reservedIn}
+	*c = Cache{Follower: c.Follower, Rooms: c.Rooms, FirstStatus: c.FirstStatus, reservedIn: c.reservedIn}
 }
 
 // Close ends the watches, and the creates that wait on them.

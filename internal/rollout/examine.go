@@ -161,7 +161,8 @@ func (e *examiner) cachedAsSynced(it *item) bool {
 	seen := it.cached.seen
 	sighting, watched := e.follower.Peek(it.ref())
 	return watched && seen.resourceVersion != "" && seen.resourceVersion == sighting.ResourceVersion && !it.record.InFlight() &&
-		seen.revision == it.member.target.Revision && !it.isEdited() && sighting.UID == it.record.UID
+		seen.revision == it.member.target.Revision && !it.isEdited() && sighting.UID == it.record.UID &&
+		(seen.health.Expires.IsZero() || e.now.Before(seen.health.Expires))
 }
 
 // readTogether reads with one list the objects that make up much of their collection. If it

@@ -3,10 +3,12 @@ package rollout
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/hashkey"
+	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/window"
@@ -54,6 +56,8 @@ type Options struct {
 	NodePorts    utilnet.PortRange
 	// WaitForHealth holds a wave back until those before it are healthy.
 	WaitForHealth bool
+	// HealthCheck judges an object in place of the built-in rules, if it reports true. It may be nil.
+	HealthCheck func(live *unstructured.Unstructured) (kinds.Health, bool)
 	// Prune deletes what leaves the set. DeleteOnRemove says that Remove will delete the rest.
 	Prune, DeleteOnRemove bool
 

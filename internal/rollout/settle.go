@@ -41,7 +41,7 @@ func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) err
 		return err
 	}
 	it.claimsOverdue = growth.Overdue
-	p.markSynced(it, it.healthOf(live), growth.NotGrown)
+	p.markSynced(it, p.healthOf(ctx, it), growth.NotGrown)
 	// Claims are not watched, so ones that could not be grown are looked at again.
 	if growth.NotGrown == "" || growth.Unlisted || growth.Claims != v1alpha1.VolumeClaimsExpand {
 		it.cached.seen = seen{live.GetResourceVersion(), record.Revision, it.health, growth.NotGrown}
@@ -49,14 +49,6 @@ func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) err
 		p.retryIn(it.cached.trouble.pollDelay(v1alpha1.ReasonClaimsNotExpanded) * 5)
 	}
 	return nil
-}
-
-func (it *item) healthOf(live *unstructured.Unstructured) kinds.Health {
-	health := kinds.HealthOf(live)
-	if it.member.fromSecret && !health.NeedsHelp {
-		health.Message = it.redactor().Text(health.Message)
-	}
-	return health
 }
 
 // growClaims leaves alone the claims of a StatefulSet whose templates a patch does not set.
@@ -103,6 +95,9 @@ func (p *pass) settleRun(it *item, run *replace.Run) {
 }
 
 func (p *pass) markSynced(it *item, health kinds.Health, notGrown string) {
+	if !health.Expires.IsZero() {
+		p.retryIn(max(health.Expires.Sub(p.Clock.Now()), time.Millisecond))
+	}
 	if it.health = health; len(it.record.Leftovers) > 0 {
 		p.markHandingOver(it)
 		return

@@ -27,6 +27,8 @@ type Loader struct {
 	StandIns []*unstructured.Unstructured
 
 	loaded *loaded
+	// budget outlasts an edit of the health checks.
+	budget budget
 	// outdated means that Confirm has seen a change which the watches may not have.
 	outdated atomic.Bool
 }
@@ -39,6 +41,7 @@ type loaded struct {
 
 	manifests *rollout.Manifests
 	windows   window.Calendar
+	health    *healthChecks
 	digest    string
 	wrapped   []v1alpha1.WrappedSource
 }
@@ -51,7 +54,7 @@ func (l *Loader) Load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 	if l.loaded, err = l.load(ctx, client, fs, set.Options.Force.Windows, l.outdated.Swap(false) || reread); err != nil {
 		set.Problem = refusal.Explain(err, redact.For())
 	} else {
-		set.Manifests, set.Options.Windows = l.loaded.manifests, l.loaded.windows
+		set.Manifests, set.Options.Windows, set.Options.HealthCheck = l.loaded.manifests, l.loaded.windows, l.loaded.health.judge
 	}
 	return set
 }
@@ -82,6 +85,9 @@ func (l *Loader) load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 	}
 	if next.windows, err = window.Parse(windows); err != nil {
 		return nil, refusal.New(v1alpha1.ReasonInvalidSpec, "%v.", err)
+	}
+	if next.health, err = compileHealthChecks(fs.Spec.HealthChecks, &l.budget); err != nil {
+		return nil, err
 	}
 	if err := next.parse(fs, sources); err != nil {
 		return nil, err
@@ -118,6 +124,9 @@ func (l *loaded) parse(fs *v1alpha1.ForceSync, sources []source) error {
 		if wrapped := (v1alpha1.WrappedSource{Kind: source.spec.Kind, Name: source.spec.Name, Digest: source.whole}); source.madeFor == fs.Name && !slices.Contains(l.wrapped, wrapped) {
 			l.wrapped = append(l.wrapped, wrapped)
 		}
+	}
+	if err := override(parsed.Objects, spec.Overrides); err != nil {
+		return err
 	}
 	for _, patch := range spec.Patches {
 		object, err := reader.ReadPatch("patch "+patch.Name, patch.Manifest.Raw)

@@ -32,6 +32,8 @@ type Resource struct {
 	Scalable bool
 	// Resizable means that the kind has the subresource resize.
 	Resizable bool
+	// HasStatus means that the kind has the subresource status.
+	HasStatus bool
 }
 
 // catalog caches discovery, one group version at a time.
@@ -119,7 +121,7 @@ func (c *catalog) fetch(version schema.GroupVersion) (*catalogPage, error) {
 			has := func(subresource string) bool {
 				return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Name+"/"+subresource })
 			}
-			page.kinds[resource.Kind] = Resource{version.WithResource(resource.Name), resource.Namespaced, has("scale"), has("resize")}
+			page.kinds[resource.Kind] = Resource{version.WithResource(resource.Name), resource.Namespaced, has("scale"), has("resize"), has("status")}
 		}
 	}
 	page.fetchedAt = time.Now()

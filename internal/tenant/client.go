@@ -101,15 +101,17 @@ func Read[T any](ctx context.Context, c *Client, ref Ref) (*T, error) {
 
 // List returns the objects of a collection that match a label selector, which may be empty.
 func List[T any](ctx context.Context, c *Client, collection Ref, selector string) ([]T, error) {
+	return ListSome[T](ctx, c, collection, metav1.ListOptions{LabelSelector: selector})
+}
+
+// ListSome is List with a field selector or a limit.
+func ListSome[T any](ctx context.Context, c *Client, collection Ref, options metav1.ListOptions) ([]T, error) {
 	var list struct {
 		Items []T `json:"items"`
 	}
-	request := c.rest.Get()
+	request := c.rest.Get().SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 	if _, partial := any(list.Items).([]metav1.PartialObjectMetadata); partial {
 		request.SetHeader("Accept", metadataListOnly)
-	}
-	if selector != "" {
-		request.Param("labelSelector", selector)
 	}
 	_, err := c.send(ctx, "list", collection, request, &list)
 	return list.Items, err

@@ -104,8 +104,9 @@ func withOperatorOptions(change func(*controllers.Options)) harnessOption {
 func newHarness(t *testing.T, options ...harnessOption) *harness {
 	t.Helper()
 	setup := harnessSetup{
-		grant:   func(h *harness) { h.grantClusterAdmin(h.namespace) },
-		options: controllers.Options{Namespace: controlplane.OperatorNamespace},
+		grant: func(h *harness) { h.grantClusterAdmin(h.namespace) },
+		// No controller answers the tests' custom resources.
+		options: controllers.Options{Namespace: controlplane.OperatorNamespace, FirstStatusWait: time.Nanosecond},
 	}
 	for _, option := range options {
 		option(&setup)

@@ -202,6 +202,47 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              healthChecks:
+                description: CEL expressions that judge the health of a kind, in place
+                  of the built-in rules.
+                items:
+                  description: |-
+                    HealthCheck judges the objects of one kind. Its expressions are CEL, with the live object's
+                    top-level fields as variables. The first of inProgress, failed and current that is true decides.
+                    If none is, the object is waited for.
+                  properties:
+                    apiVersion:
+                      description: The API version of the objects. Only its group
+                        is compared.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    current:
+                      description: True if the object is healthy.
+                      maxLength: 2048
+                      minLength: 1
+                      type: string
+                    failed:
+                      description: True if the object has failed.
+                      maxLength: 2048
+                      type: string
+                    inProgress:
+                      description: True if the object has to be waited for.
+                      maxLength: 2048
+                      type: string
+                    kind:
+                      description: The kind of the objects.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  - kind
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               ignoreFields:
                 description: |-
                   Fields that are left to others. A manifest's value for one is used only for the first
@@ -299,6 +340,44 @@ spec:
                   - name
                   type: object
                 maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              overrides:
+                description: |-
+                  forcesync.dev annotations for manifests that cannot be edited. An override wins over the
+                  manifest's own annotation, and over earlier overrides.
+                items:
+                  description: Override sets forcesync.dev annotations on the manifests
+                    that it selects.
+                  properties:
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: 'The annotations, as on a manifest, such as forcesync.dev/wave:
+                        "1".'
+                      maxProperties: 16
+                      minProperties: 1
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a value may have at most 512 characters
+                        rule: self.all(key, size(self[key]) <= 512)
+                    group:
+                      description: The API group of the objects. Unset matches every
+                        group.
+                      maxLength: 253
+                      type: string
+                    kind:
+                      description: The kind of the objects. Unset matches every kind.
+                      maxLength: 63
+                      type: string
+                    name:
+                      description: The name of the object. Unset matches every name.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - annotations
+                  type: object
+                maxItems: 128
                 type: array
                 x-kubernetes-list-type: atomic
               patches:
