@@ -31,8 +31,8 @@ func remedy(fs *v1alpha1.ForceSync, report *rollout.Report, reason string, isRea
 	case len(held) == 0 || !named && !isReady:
 		return text
 	case hurries && len(held) > 1:
-		text += fmt.Sprintf(" %d prunes wait. To approve them now, without waiting: ", len(held))
-	case hurries:
+		text += fmt.Sprintf(" %d deletes wait. To approve them now, without waiting: ", len(held))
+	case hurries && held[0].Action == v1alpha1.ActionDelete:
 		text += " The prune of " + held[0].String() + " waits. To approve it now, without waiting: "
 	case len(held) > 1:
 		text += fmt.Sprintf(" To approve all %d that wait: ", len(held))

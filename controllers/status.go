@@ -90,7 +90,9 @@ func restingVerdict(report *rollout.Report) rollout.Verdict {
 		return rollout.Verdict{Phase: rollout.Working, Reason: v1alpha1.ReasonApplying, Message: "Waiting for earlier objects to take effect."}
 	}
 	verdict := rollout.Verdict{Phase: rollout.Synced, Reason: v1alpha1.ReasonSynced, Message: "Every object matches its manifest."}
-	if at := slices.IndexFunc(report.Objects, func(o rollout.Object) bool { return o.Reason != "" && o.Reason != report.Health.Reason }); at >= 0 {
+	if at := slices.IndexFunc(report.Objects, func(o rollout.Object) bool {
+		return o.Message != "" && (o.Reason == "" || o.Reason != report.Health.Reason)
+	}); at >= 0 {
 		verdict.Message += " " + report.Objects[at].Message
 	}
 	return verdict

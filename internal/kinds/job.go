@@ -65,7 +65,7 @@ func jobHealth(job *unstructured.Unstructured) (Health, bool) {
 	case batchv1.JobComplete:
 		return Health{}, true
 	case batchv1.JobFailed:
-		return Health{Reason: v1alpha1.ReasonFailed, Message: strings.Trim(ending.Reason+": "+ending.Message, ": .") + ". Change its spec to run it again."}, true
+		return Health{Reason: v1alpha1.ReasonFailed, Message: strings.Trim(ending.Reason+": "+ending.Message, ": .") + "."}, true
 	default:
 		return Health{Reason: v1alpha1.ReasonWaitingForHealth, Message: "not complete yet."}, true
 	}

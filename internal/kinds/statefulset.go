@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/refusal"
 )
 
 func init() {
@@ -32,6 +33,9 @@ func handOverStatefulSet(ctx context.Context, change *Change) error {
 	dependents, err := change.orphan(ctx)
 	if err != nil {
 		return err
+	}
+	if dropped := slices.DeleteFunc(claimTemplateNames(change.Old), func(name string) bool { return slices.Contains(claimTemplateNames(change.New), name) }); len(dropped) > 0 {
+		change.Cautions = append(change.Cautions, "the claims of the template "+refusal.ShortList(dropped)+" stay, with their data, and new Pods do not mount them")
 	}
 	var unfit []v1alpha1.Leftover
 	for _, dependent := range dependents {

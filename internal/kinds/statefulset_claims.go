@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -31,6 +33,8 @@ type ClaimGrowth struct {
 	Expanded []string
 	// NotGrown says which claims are smaller than their template, and why.
 	NotGrown string
+	// Unlike says which claims differ from their template in what no update can change.
+	Unlike string
 	// Overdue means that a bound claim is among those, although it was to grow. Unlisted means that claims cannot be seen.
 	Overdue, Unlisted bool
 }
@@ -52,10 +56,14 @@ func growClaims(ctx context.Context, growth *ClaimGrowth) error {
 	if err != nil {
 		return err
 	}
+	claims = slices.DeleteFunc(slices.Clone(claims), func(claim corev1.PersistentVolumeClaim) bool {
+		return claim.DeletionTimestamp != nil || templateOf(set, &claim) == nil
+	})
+	growth.Unlike = describeUnlike(set, claims)
 	var small []string
 	for _, claim := range claims {
-		size := templateSize(set, &claim)
-		if claim.DeletionTimestamp != nil || claim.Spec.Resources.Requests.Storage().Cmp(size) >= 0 {
+		size := *templateOf(set, &claim).Resources.Requests.Storage()
+		if claim.Spec.Resources.Requests.Storage().Cmp(size) >= 0 {
 			continue
 		}
 		if !expand {
@@ -100,9 +108,30 @@ func describeSmall(claims []string, expand bool) string {
 	return "the claims " + refusal.ShortList(claims) + " kept their size. Set spec.force.volumeClaims: Expand to grow them."
 }
 
-// templateSize returns what the claim's template asks for, or zero if the claim is not the set's. Beyond the set's
+func describeUnlike(set *appsv1.StatefulSet, claims []corev1.PersistentVolumeClaim) string {
+	var names, aspects []string
+	for _, claim := range claims {
+		template, has := templateOf(set, &claim), &claim.Spec
+		for aspect, differs := range map[string]bool{
+			"storage class": template.StorageClassName != nil && *template.StorageClassName != ptr.Deref(has.StorageClassName, ""),
+			"access modes":  !sets.New(template.AccessModes...).Equal(sets.New(has.AccessModes...)),
+			"volume mode":   template.VolumeMode != nil && !ptr.Equal(template.VolumeMode, has.VolumeMode),
+		} {
+			if differs {
+				names, aspects = append(names, claim.Name), append(aspects, aspect)
+			}
+		}
+	}
+	if slices.Sort(aspects); len(names) == 0 {
+		return ""
+	}
+	return "the claims " + refusal.ShortList(slices.Compact(names)) + " keep their " + strings.Join(slices.Compact(aspects), " and ") +
+		", and their data. The template holds only for new claims."
+}
+
+// templateOf returns what the claim's template asks for, or nil if the claim is not the set's. Beyond the set's
 // replicas the name is not enough: data-db-20240101 is somebody's copy unless the controller has labelled it.
-func templateSize(set *appsv1.StatefulSet, claim *corev1.PersistentVolumeClaim) resource.Quantity {
+func templateOf(set *appsv1.StatefulSet, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaimSpec {
 	first := int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
 	selected := ptr.Deref(set.Spec.Selector, metav1.LabelSelector{}).MatchLabels
 	isLabelled := len(selected) > 0 && labels.SelectorFromSet(selected).Matches(labels.Set(claim.Labels))
@@ -110,10 +139,10 @@ func templateSize(set *appsv1.StatefulSet, claim *corev1.PersistentVolumeClaim) 
 		suffix, matches := strings.CutPrefix(claim.Name, template.Name+"-"+set.Name+"-")
 		ordinal, err := strconv.Atoi(suffix)
 		if matches && err == nil && (isLabelled || ordinal >= first && ordinal < first+int(ptr.Deref(set.Spec.Replicas, 1))) {
-			return *template.Spec.Resources.Requests.Storage()
+			return &template.Spec
 		}
 	}
-	return resource.Quantity{}
+	return nil
 }
 
 func growClaim(ctx context.Context, growth *ClaimGrowth, claim *corev1.PersistentVolumeClaim, size resource.Quantity) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/policy"
+	"github.com/forcesync/forcesync/internal/rollout"
 )
 
 // maxApprovals keeps the annotation from growing for ever. The oldest IDs go first.
@@ -165,6 +166,10 @@ func describeApproval(out *terminal, object v1alpha1.ObjectStatus) {
 	switch {
 	case object.Reason == v1alpha1.ReasonResultUnknown:
 		out.line(yellow, "%s will be taken as complete.", object.String())
+	case object.Result == v1alpha1.JobFailed && object.Reason == v1alpha1.ReasonFailed:
+		out.line(yellow, "%s will be run again.", object.String())
+	case object.Replacement == nil && len(object.Leftovers) > 0 && object.Action != v1alpha1.ActionDelete && rollout.PhaseOf(object.Reason) != rollout.Held:
+		out.line(red, "A Pod of %s will be deleted now.", object.String())
 	case object.Action == v1alpha1.ActionDelete:
 		out.line(red, "%s will be deleted.", object.String())
 	case object.Action == v1alpha1.ActionUpdate:

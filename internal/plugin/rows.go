@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
-	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/rollout"
 )
 
@@ -26,6 +25,8 @@ const (
 	failed
 	underWay
 	planned
+	// noted is for a synced object with a message.
+	noted
 	// waiting is for an object that waits for another, which is the one to look at.
 	waiting
 	synced
@@ -40,7 +41,7 @@ func rankOf(reason string) rank {
 	case v1alpha1.ReasonFailed, v1alpha1.ReasonResultUnknown, v1alpha1.ReasonClaimsNotExpanded:
 		return failed
 	}
-	switch (&rollout.Report{Problem: &refusal.Error{Reason: reason}}).Verdict().Phase {
+	switch rollout.PhaseOf(reason) {
 	case rollout.Refused:
 		return refused
 	case rollout.Held:
@@ -95,17 +96,21 @@ func rowOf(object v1alpha1.ObjectStatus, namespace string) objectRow {
 			detail += " Started at " + replacement.StartedAt.Local().Format(time.DateTime) + "."
 		}
 	}
+	rank := rankOf(object.Reason)
+	if rank == synced && detail != "" {
+		rank = noted
+	}
 	if object.Reason == v1alpha1.ReasonPending {
 		// The action is that of an earlier revision, and would read as the next one.
 		object.Action = ""
 	}
 	if object.Reason == v1alpha1.ReasonDryRun && object.Action == v1alpha1.ActionNone && detail == "" {
 		// The plan has nothing for it.
-		object.Reason = ""
+		object.Reason, rank = "", synced
 	}
 	return objectRow{
 		name: name, action: cmp.Or(string(object.Action), "-"), state: cmp.Or(object.Reason, v1alpha1.ReasonSynced),
-		detail: strings.TrimSpace(detail), rank: rankOf(object.Reason),
+		detail: strings.TrimSpace(detail), rank: rank,
 	}
 }
 

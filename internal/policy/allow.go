@@ -46,6 +46,8 @@ type Delete struct {
 	Revision, PlainRevision string
 	// Requested means that recreate-on or OnChange asks for it, so that it needs no proof.
 	Requested bool
+	// Rerun means that a person has approved another run of a failed Job.
+	Rerun bool
 	// Unproven means that the change may not be the user's, or may not be what the server refuses.
 	Unproven bool
 	// Drifted means that somebody else changed one of the fields that need it.
@@ -178,8 +180,12 @@ func holdRecreate(d Delete, rules Rules, now time.Time) *Hold {
 // needsApproval returns 0 for a recreate that may go unasked.
 func needsApproval(d Delete, rules Rules) Cause {
 	edit := EditOf(d.Record, d.Revision, rules)
-	unearned := !edit.earnsRecreate(d.Requested)
+	unearned, atStake := !edit.earnsRecreate(d.Requested), (d.Protected || len(d.Losses) > 0) && rules.Approval != v1alpha1.ApprovalAutomatic
 	switch {
+	case d.Rerun && !atStake:
+		return 0
+	case d.Rerun:
+		return Protected
 	case d.Displaced, unearned && d.Record.UID != d.Deletion.UID:
 		return Contested
 	case edit == Unknown:
@@ -190,7 +196,7 @@ func needsApproval(d Delete, rules Rules) Cause {
 		return Unproven
 	case cmp.Or(rules.Approval, rules.DefaultApproval) == v1alpha1.ApprovalManual:
 		return Manual
-	case (d.Protected || len(d.Losses) > 0) && rules.Approval != v1alpha1.ApprovalAutomatic:
+	case atStake:
 		return Protected
 	}
 	return 0

@@ -27,6 +27,14 @@ func ApprovalID(uid types.UID, purpose string) string {
 	return hex.EncodeToString(sum[:6])
 }
 
+// RerunID stands for one more run of the failed Job on record. It is no consent to a loss.
+func RerunID(record v1alpha1.ObjectStatus) string { return ApprovalID(record.UID, "run again") }
+
+// Reruns reports whether a person has asked for that run.
+func (r Rules) Reruns(record v1alpha1.ObjectStatus) bool {
+	return record.Result == v1alpha1.JobFailed && record.UID != "" && r.Force != v1alpha1.ForceNever && r.Approved(RerunID(record))
+}
+
 // Approved reports whether somebody has given the approval.
 func (r Rules) Approved(id string) bool { return slices.Contains(r.Approvals, id) }
 

@@ -52,6 +52,10 @@ func Decide(ctx context.Context, lookups *kinds.Lookups, target *Target, live *u
 	if witness == nil {
 		return e.planUpdate(ctx)
 	}
+	return planRecreate(ctx, lookups, target, live, witness)
+}
+
+func planRecreate(ctx context.Context, lookups *kinds.Lookups, target *Target, live *unstructured.Unstructured, witness *Witness) (Plan, error) {
 	entry, err := entryFor(ctx, lookups, target, live)
 	if err != nil {
 		return Plan{}, err

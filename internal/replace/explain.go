@@ -17,10 +17,21 @@ const maxQuoteBytes = 200
 
 // DescribeFields names a witness's fields in a sentence.
 func DescribeFields(fields []string) string {
-	if len(fields) == 0 {
+	switch {
+	case len(fields) == 0:
 		return "the manifest (policy OnChange)"
+	case isRerun(fields):
+		return "the approval of another run"
 	}
 	return strings.Join(fields, ", ")
+}
+
+// DescribeCause names in a sentence what a recreate is for.
+func DescribeCause(fields []string) string {
+	if isRerun(fields) {
+		return DescribeFields(fields)
+	}
+	return "the change to " + DescribeFields(fields)
 }
 
 // Quote is a sentence with the server's reason, if it gave one.
@@ -45,7 +56,7 @@ const KeepPruned = " To keep the object, put its manifest back, or annotate it w
 // Explain says why the recreate is held, what it would cost and how to do without it.
 func (r *Rehearsal) Explain(hold *policy.Hold) string {
 	fields, undo := DescribeFields(r.Fields), "undo the change"
-	why := "the change to " + fields + " needs a recreate"
+	why := DescribeCause(r.Fields) + " needs a recreate"
 	switch hold.Cause {
 	case policy.OutsideWindow:
 		return why + ". The next window opens at " + hold.Opens.Format(time.RFC3339) + "."

@@ -1,6 +1,8 @@
 package replace
 
 import (
+	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,7 +47,7 @@ func RunOf(record v1alpha1.ObjectStatus, target *Target, rules policy.Rules, liv
 	going := live == nil || live.GetDeletionTimestamp() != nil && live.GetUID() == record.UID
 	// A revision that was refused has not run.
 	record.Attempt = nil
-	if !isJob || name == "" || !going || policy.EditOf(record, target.Revision, rules) >= policy.MayRecreate {
+	if !isJob || name == "" || !going || policy.EditOf(record, target.Revision, rules) >= policy.MayRecreate || rules.Reruns(record) {
 		return nil
 	}
 	return endOf(record, policy.ApprovalID(record.UID, "accept "+name), rules, last)
@@ -79,5 +81,15 @@ func (r *Run) Health() kinds.Health {
 	case r.Last != nil:
 		return kinds.HealthOf(r.Last)
 	}
-	return kinds.Health{Reason: v1alpha1.ReasonFailed, Message: "it failed, and has been removed since. Change its spec to run it again."}
+	return kinds.Health{Reason: v1alpha1.ReasonFailed, Message: "it failed, and has been removed since."}
+}
+
+// rerunField stands in the status and the history for the cause of a rerun. No witness is under status.
+const rerunField = "status.failed"
+
+func isRerun(fields []string) bool { return slices.Equal(fields, []string{rerunField}) }
+
+// Rerun plans the replacement of a failed Job by one like it.
+func Rerun(ctx context.Context, lookups *kinds.Lookups, target *Target, live *unstructured.Unstructured) (Plan, error) {
+	return planRecreate(ctx, lookups, target, live, askedFor([]string{rerunField}))
 }

@@ -153,7 +153,7 @@ func (r *Rehearsal) rehearseDeletes(ctx context.Context, change *kinds.Change, f
 func (r *Rehearsal) Request() policy.Delete {
 	return policy.Delete{
 		Purpose: policy.Recreate, Object: tenant.RefOf(r.Entry.Old), Deletion: r.deletion, Protected: r.Protected(),
-		Revision: r.Entry.Revision, Requested: r.Rejection == "", Unproven: r.Doubt != "", Drifted: r.Drifted,
+		Revision: r.Entry.Revision, Requested: r.Rejection == "", Unproven: r.Doubt != "", Drifted: r.Drifted, Rerun: isRerun(r.Fields),
 	}
 }
 

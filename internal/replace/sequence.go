@@ -267,6 +267,6 @@ func (a *advance) note(reason string, uid types.UID, format string, args ...any)
 func (a *advance) noteDelete() {
 	if a.status.Step == v1alpha1.StepDeleting && !a.deleteNoted {
 		a.deleteNoted = true
-		a.note(v1alpha1.EventDeleted, a.status.OldUID, "deleted UID %s, because of the change to %s.", a.status.OldUID, DescribeFields(a.status.Fields))
+		a.note(v1alpha1.EventDeleted, a.status.OldUID, "deleted UID %s, because of %s.", a.status.OldUID, DescribeCause(a.status.Fields))
 	}
 }

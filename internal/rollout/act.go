@@ -22,6 +22,7 @@ func (p *pass) record(ctx context.Context, lookups *kinds.Lookups, d *decision) 
 	p.noteLostJournal(d)
 	switch d.verdict {
 	case unchanged:
+		d.notice = d.cached.seen.notice
 		p.markSynced(d.item, d.cached.seen.health, d.cached.seen.notGrown)
 	case matches:
 		return p.settle(ctx, lookups, d.item)
@@ -176,7 +177,7 @@ func (p *pass) writeInPlace(ctx context.Context, lookups *kinds.Lookups, d *deci
 		} else if d.member.patch != nil {
 			reason, message = v1alpha1.EventPatched, "applied"
 		}
-		if d.isEdited() {
+		if d.isEdited() || d.isRerun() {
 			d.cached.fight = fight{}
 		} else {
 			d.cached.fight.repaired(time.Now())

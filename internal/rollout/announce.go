@@ -114,7 +114,7 @@ func (p *pass) announceChange(d *decision, id string, batch journal.Batch) (begu
 		}
 	}
 	if rehearsal := d.plan.Recreate; rehearsal != nil {
-		d.describe(v1alpha1.ReasonWaitingForDeletion, "deleting it, because of the change to "+replace.DescribeFields(rehearsal.Fields)+".")
+		d.describe(v1alpha1.ReasonWaitingForDeletion, "deleting it, because of "+replace.DescribeCause(rehearsal.Fields)+".")
 		begun, *record = replace.Begin(rehearsal, *record, id, p.Clock.Now())
 		batch[entryKey(record)], err = json.Marshal(rehearsal.Entry)
 	}

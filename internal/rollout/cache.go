@@ -57,7 +57,7 @@ type cached struct {
 type seen struct {
 	resourceVersion, revision string
 	health                    kinds.Health
-	notGrown                  string
+	notGrown, notice          string
 }
 
 func (c *Cache) of(k key) *cached {

@@ -55,3 +55,6 @@ type decision struct {
 	// journalLost means that a patch's earlier values have been deleted.
 	journalLost bool
 }
+
+// isRerun reports whether the decision is about a failed Job that a person wants run again.
+func (d *decision) isRerun() bool { return d.stored != nil && d.rules.Reruns(*d.stored) }

@@ -90,9 +90,21 @@ func (e *examiner) member(ctx context.Context, d *decision, allowed access) (ver
 	if err := e.refuseWrongObject(ctx, d.item); err != nil {
 		return failed, err
 	}
-	switch {
-	case d.member.patch != nil:
+	if d.member.patch != nil {
 		return e.patchMember(ctx, d, allowed)
+	}
+	return e.manifestMember(ctx, d, allowed)
+}
+
+// manifestMember examines a manifest whose object has been read.
+func (e *examiner) manifestMember(ctx context.Context, d *decision, allowed access) (verdict, error) {
+	target := d.member.target
+	switch {
+	case d.live != nil && d.live.GetUID() == d.record.UID && !d.isEdited() && d.rules.Reruns(d.record) && allowed != lookOnly:
+		return e.rehearse(d, func() (err error) {
+			d.plan, err = replace.Rerun(ctx, e.lookups, target, d.live)
+			return err
+		})
 	case d.live != nil && replace.Settled(target, d.live, d.last()):
 		return matches, nil
 	case allowed == lookOnly:
@@ -162,7 +174,7 @@ func (e *examiner) cachedAsSynced(it *item) bool {
 	sighting, watched := e.follower.Peek(it.ref())
 	return watched && seen.resourceVersion != "" && seen.resourceVersion == sighting.ResourceVersion && !it.record.InFlight() &&
 		seen.revision == it.member.target.Revision && !it.isEdited() && sighting.UID == it.record.UID &&
-		(seen.health.Expires.IsZero() || e.now.Before(seen.health.Expires))
+		(seen.health.Expires.IsZero() || e.now.Before(seen.health.Expires)) && !slices.Contains(e.set.Options.Approvals, it.record.ApprovalID)
 }
 
 // readTogether reads with one list the objects that make up much of their collection. If it

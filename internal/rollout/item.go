@@ -26,6 +26,8 @@ type item struct {
 
 	phase  Phase
 	health kinds.Health
+	// notice is worth knowing about a synced object, and changes no condition.
+	notice string
 	// claimsOverdue keeps the set from being ready, whatever the readiness.
 	claimsOverdue bool
 	// blocksOnlyItself means that the item's trouble does not stop the other objects of its wave.

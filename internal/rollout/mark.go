@@ -48,7 +48,7 @@ func (it *item) describe(reason, message string) {
 // mark puts an item in the phase that goes with reason, and sees to it that it is looked at again.
 func (p *pass) mark(it *item, reason, message string) {
 	it.describe(reason, message)
-	it.phase, it.cached.seen = phaseOf(reason), seen{revision: it.cached.seen.revision}
+	it.phase, it.cached.seen = PhaseOf(reason), seen{revision: it.cached.seen.revision}
 	if (it.phase == Refused || reason == v1alpha1.ReasonInUse) && !it.record.InFlight() {
 		it.record.Action = v1alpha1.ActionRefuse
 	}

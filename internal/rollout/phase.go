@@ -21,7 +21,8 @@ const (
 	Refused
 )
 
-func phaseOf(reason string) Phase {
+// PhaseOf returns the phase that goes with a reason.
+func PhaseOf(reason string) Phase {
 	switch reason {
 	case v1alpha1.ReasonPending:
 		return Pending

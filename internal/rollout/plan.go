@@ -153,8 +153,8 @@ func (p *pass) describeGrowth(ctx context.Context, lookups *kinds.Lookups, d *de
 	if len(growth.Expanded) > 0 {
 		text = " The claims " + refusal.ShortList(growth.Expanded) + " would be grown."
 	}
-	if growth.NotGrown != "" {
-		text += " Note: " + growth.NotGrown
+	for _, note := range where([]string{growth.NotGrown, growth.Unlike}, func(note string) bool { return note != "" }) {
+		text += " Note: " + note
 	}
 	return text, err
 }

@@ -89,7 +89,7 @@ func (r *Report) RetryAfter(delay time.Duration) {
 
 // Verdict returns how the set stands because of its Problem.
 func (r *Report) Verdict() Verdict {
-	return Verdict{phaseOf(r.Problem.Reason), r.Problem.Reason, clip(r.Problem.Message)}
+	return Verdict{PhaseOf(r.Problem.Reason), r.Problem.Reason, clip(r.Problem.Message)}
 }
 
 // snapshot is the report of a pass that is still at work.
@@ -128,7 +128,7 @@ func (p *pass) healthVerdict(it *item) Verdict {
 	if it.record.Reason == it.health.Reason {
 		message = it.record.Message
 	}
-	return Verdict{phaseOf(it.health.Reason), it.health.Reason, message}
+	return Verdict{PhaseOf(it.health.Reason), it.health.Reason, message}
 }
 
 // worst returns the first of the worst verdicts, and counts the others in that phase.

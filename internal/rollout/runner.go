@@ -103,7 +103,7 @@ func (r *Runner) Plan(ctx context.Context, set Set, state State) *Report {
 	dry.Client = r.Client.DryRuns()
 	p := dry.newPass(set, state)
 	for _, it := range where(p.items, func(it *item) bool { return it.record.InFlight() }) {
-		it.phase = phaseOf(it.record.Reason)
+		it.phase = PhaseOf(it.record.Reason)
 	}
 	var decisions []*decision
 	if p.members != nil {

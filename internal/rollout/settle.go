@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,6 +12,7 @@ import (
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/ownership"
+	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 )
@@ -40,11 +42,11 @@ func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) err
 	if err != nil {
 		return err
 	}
-	it.claimsOverdue = growth.Overdue
+	it.claimsOverdue, it.notice = growth.Overdue, growth.Unlike
 	p.markSynced(it, p.healthOf(ctx, it), growth.NotGrown)
 	// Claims are not watched, so ones that could not be grown are looked at again.
 	if growth.NotGrown == "" || growth.Unlisted || growth.Claims != v1alpha1.VolumeClaimsExpand {
-		it.cached.seen = seen{live.GetResourceVersion(), record.Revision, it.health, growth.NotGrown}
+		it.cached.seen = seen{live.GetResourceVersion(), record.Revision, it.health, growth.NotGrown, it.notice}
 	} else {
 		p.retryIn(it.cached.trouble.pollDelay(v1alpha1.ReasonClaimsNotExpanded) * 5)
 	}
@@ -109,7 +111,8 @@ func (p *pass) markSynced(it *item, health kinds.Health, notGrown string) {
 	} else if waiting && !p.options.WaitForHealth && !health.NeedsHelp {
 		reason, message = "", ""
 	}
-	it.describe(reason, message)
+	it.describe(reason, strings.TrimSpace(message+" "+it.notice))
+	p.offerRerun(it)
 	it.phase, it.record.Action = Synced, cmp.Or(it.record.Action, v1alpha1.ActionNone)
 	if waiting && (p.options.WaitForHealth || kinds.For(it.key.kind).DefinesKinds) {
 		p.lookAgain(it, health.Reason)
@@ -117,6 +120,18 @@ func (p *pass) markSynced(it *item, health kinds.Health, notGrown string) {
 		it.cached.trouble = backoff{}
 	}
 	p.warnOnce(it, reason)
+}
+
+// offerRerun gives a failed Job the approval ID that runs it again.
+func (p *pass) offerRerun(it *item) {
+	if it.record.Reason != v1alpha1.ReasonFailed || it.record.Result != v1alpha1.JobFailed {
+		return
+	}
+	advice := " Change its spec to run it again."
+	if it.member.target.Force.Policy != v1alpha1.ForceNever {
+		it.record.ApprovalID, advice = policy.RerunID(it.record), " Change its spec, or approve another run as it is."
+	}
+	it.record.Message = clip(it.record.Message + advice)
 }
 
 func (p *pass) warnOnce(it *item, reason string) {

@@ -228,11 +228,12 @@ func readRequest(outgoing *http.Request) (request, error) {
 	if r.Body, err = rereadable(&outgoing.Body); err != nil || r.Verb != "delete" && !isEviction(r) {
 		return r, err
 	}
-	if isEviction(r) {
+	switch {
+	case isEviction(r):
 		err = json.Unmarshal(r.Body, &policyv1.Eviction{DeleteOptions: &r.Delete})
-	} else if outgoing.Header.Get("Content-Type") == runtime.ContentTypeProtobuf {
+	case outgoing.Header.Get("Content-Type") == runtime.ContentTypeProtobuf:
 		_, _, err = clientgoscheme.Codecs.UniversalDeserializer().Decode(r.Body, nil, &r.Delete)
-	} else {
+	default:
 		err = json.Unmarshal(r.Body, &r.Delete)
 	}
 	// The API server ignores the query of a delete that has a body.

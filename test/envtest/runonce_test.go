@@ -142,3 +142,44 @@ func TestJobThatVanishedUnseenSaysSoAndWaitsForAnApproval(t *testing.T) {
 	h.Expect(h.exists("ConfigMap", "after")).To(BeTrue())
 	h.Expect(h.exists("Job", "migrate")).To(BeFalse())
 }
+
+func TestApprovalRunsAFailedJobOnceMore(t *testing.T) {
+	t.Parallel()
+	for name, spec := range map[string]string{"still there": "{backoffLimit: 0}", "removed by its TTL": "{backoffLimit: 0, ttlSecondsAfterFinished: 0}"} {
+		t.Run(name, func(t *testing.T) {
+			forEachRole(t, "jobs,configmaps", func(h *harness) {
+				fs := h.sync("force: {approval: Manual}", h.merged(jobWithTag("migrate", "1"), "spec: "+spec), h.inWave(1, plainConfigMap("after", "one")))
+				h.waitExists("Job", "migrate")
+				for range 2 {
+					run := h.uid("Job", "migrate")
+					h.failJob("migrate")
+					fs.waitObject("Job", "migrate", "the failed run", func(o v1alpha1.ObjectStatus) bool { return o.UID == run && o.ApprovalID != "" })
+					h.Expect(fs.waitReason(v1alpha1.ReasonFailed)).To(containAll("approve another run", "kubectl annotate"))
+					h.expectNone(isTargetWrite)
+
+					fs.approve("Job", "migrate")
+
+					h.waitNewUID("Job", "migrate", run)
+				}
+				h.Expect(h.exists("ConfigMap", "after")).To(BeFalse())
+				h.completeJob("migrate")
+				fs.waitReady()
+			})
+		})
+	}
+}
+
+func TestApprovalOfAnotherRunIsNoConsentToALoss(t *testing.T) {
+	h := newHarness(t, asNamespaceAdmin())
+	fs := h.sync("", h.merged(jobWithTag("migrate", "1"), "spec: {backoffLimit: 0}"))
+	h.failJob("migrate")
+	h.apply("job", h.merged(plainConfigMap("output", "one"),
+		"metadata: {ownerReferences: [{apiVersion: batch/v1, kind: Job, name: migrate, uid: "+string(h.uid("Job", "migrate"))+"}]}"))
+
+	fs.approve("Job", "migrate")
+
+	h.Expect(fs.waitReason(v1alpha1.ReasonAwaitingApproval)).To(ContainSubstring("output"))
+	h.expectDeleted()
+	fs.approve("Job", "migrate")
+	h.waitGone("ConfigMap", "output")
+}

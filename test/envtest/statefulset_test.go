@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -235,4 +236,22 @@ func TestRestoredStatefulSetKeepsItsPodsAndClaims(t *testing.T) {
 	fs.waitReason(v1alpha1.ReasonRestored)
 	database.expectUndisturbed()
 	h.waitClaimSize("1Gi", databaseClaims...)
+}
+
+func TestClaimsThatKeepTheirClassAreNamedBeforeAndAfter(t *testing.T) {
+	h := newHarness(t, asNamespaceAdmin())
+	h.provideStorage(true, databaseClaims...)
+	fs := h.sync("", databaseSet("1Gi"))
+	database := h.waitDatabase()
+	faster := strings.ReplaceAll(databaseSet("1Gi"), "storageClassName: $NS", "storageClassName: fast")
+	words := containAll("data-db-0, data-db-1", "keep their storage class")
+
+	fs.set("dryRun: true", faster)
+	h.Expect(fs.waitObjectReason("StatefulSet", "db", v1alpha1.ReasonDryRun).Message).To(words)
+	fs.set("", faster)
+
+	database.expectUndisturbed()
+	fs.waitReady()
+	h.Expect(fs.object("StatefulSet", "db").Message).To(words)
+	h.expectNone(isWrite, func(r request) bool { return r.Resource != "events" })
 }
