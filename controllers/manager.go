@@ -70,7 +70,7 @@ func NewManager(config *rest.Config, settings ctrl.Options, options Options) (ct
 	if err := errors.Join(v1alpha1.AddToScheme(settings.Scheme), corev1.AddToScheme(settings.Scheme), eventsv1.AddToScheme(settings.Scheme)); err != nil {
 		return nil, err
 	}
-	settings.Cache = cache.Options{DefaultTransform: cache.TransformStripManagedFields()}
+	settings.Cache = cache.Options{DefaultTransform: keepOnlyApprover}
 	if len(options.WatchNamespaces) > 0 {
 		settings.Cache.DefaultNamespaces = map[string]cache.Config{}
 	}

@@ -3,7 +3,10 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -13,7 +16,7 @@ import (
 )
 
 // Neighbours needs no request. Only this process writes a status, so its last write is newer than the cache.
-func (s *store) Neighbours(ctx context.Context, object tenant.Ref) (found []rollout.Neighbour, _ error) {
+func (s *store) Neighbours(ctx context.Context, matches func(*v1alpha1.ObjectStatus) bool) (found []rollout.Neighbour, _ error) {
 	var list v1alpha1.ForceSyncList
 	if err := s.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list ForceSyncs: %w", err)
@@ -25,10 +28,10 @@ func (s *store) Neighbours(ctx context.Context, object tenant.Ref) (found []roll
 				owner.Records = *written
 			}
 		}
+		syncs := !list.Items[i].Spec.Suspend && !list.Items[i].Spec.DryRun && list.Items[i].DeletionTimestamp == nil
 		for i := range owner.Records {
-			record := &owner.Records[i]
-			if record.Name == object.Name && record.Namespace == object.Namespace && tenant.GroupKind(record.ObjectReference) == tenant.GroupKind(object) {
-				found = append(found, rollout.Neighbour{Owner: owner.String(), Record: *record, Journal: func(ctx context.Context, id string) (journal.Batch, error) {
+			if record := &owner.Records[i]; matches(record) {
+				found = append(found, rollout.Neighbour{Owner: owner.String(), Syncs: syncs, Record: *record, Journal: func(ctx context.Context, id string) (journal.Batch, error) {
 					return s.journals.Read(ctx, owner, id)
 				}})
 			}
@@ -40,4 +43,32 @@ func (s *store) Neighbours(ctx context.Context, object tenant.Ref) (found []roll
 // publish shows the stored records to the passes of other ForceSyncs.
 func (s *store) publish() {
 	s.tracker.records.Store(&s.fs.Status.DeepCopy().Objects)
+}
+
+// wakeOwners tells the ForceSyncs whose objects this one has begun to wait for. One may be holding such an object's prune.
+func (s *store) wakeOwners(ctx context.Context, before *v1alpha1.ForceSync) {
+	awaited := func(records []v1alpha1.ObjectStatus) sets.Set[tenant.Ref] {
+		refs := sets.New[tenant.Ref]()
+		for _, record := range records {
+			if record.Reason == v1alpha1.ReasonOwnedByOther {
+				refs.Insert(tenant.Ref{Kind: record.Kind, Namespace: record.Namespace, Name: record.Name})
+			}
+		}
+		return refs
+	}
+	news := awaited(s.fs.Status.Objects)
+	if before.Status.ObservedGeneration == before.Generation {
+		news = news.Difference(awaited(before.Status.Objects))
+	}
+	if news.Len() == 0 {
+		return
+	}
+	// Without this, the owner finds out at its next interval.
+	owners, _ := s.Neighbours(ctx, func(record *v1alpha1.ObjectStatus) bool {
+		return record.UID != "" && news.Has(tenant.Ref{Kind: record.Kind, Namespace: record.Namespace, Name: record.Name})
+	})
+	for _, owner := range owners {
+		namespace, name, _ := strings.Cut(owner.Owner, "/")
+		s.wake(ctrl.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}})
+	}
 }

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -37,10 +38,12 @@ type reconciler struct {
 	watches *tenant.Watches
 	wake    func(ctrl.Request)
 
-	masterKey   atomic.Pointer[[]byte]
-	rooms       rollout.Rooms
-	firstStatus rollout.FirstStatus
-	startup     startup
+	masterKey atomic.Pointer[[]byte]
+	// journalOwners had a journal when the operator started.
+	journalOwners atomic.Pointer[sets.Set[types.UID]]
+	rooms         rollout.Rooms
+	firstStatus   rollout.FirstStatus
+	startup       startup
 
 	trackers sync.Map // types.NamespacedName → *tracker
 }
@@ -84,16 +87,20 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		}
 		return ctrl.Result{}, err
 	}
-	tracker := r.trackerOf(request, fs)
+	tracker := r.trackerOf(ctx, request, fs)
 	if fs.DeletionTimestamp != nil && !controllerutil.ContainsFinalizer(fs, v1alpha1.Finalizer) {
 		r.forget(request.NamespacedName)
 		return ctrl.Result{}, nil
 	}
 	store, before := &store{reconciler: r, tracker: tracker, fs: fs}, fs.DeepCopy()
 	store.publish()
+	if err := store.holdFinalizer(ctx); err != nil {
+		return resultOf(&rollout.Report{}, err)
+	}
 	runner := &rollout.Runner{Store: store, Clock: r.Clock, Cache: &tracker.cache, OwnerExists: r.ownerExists}
 	set := r.load(ctx, before, tracker, runner)
 	store.key, store.wrapped = set.Key, tracker.sources.Wrapped(before, set.Key)
+	set.Options.ApprovalOrigin = store.approvalOrigin(set)
 	grace := tracker.excuseHalfApplied(before, &set, r.Clock.Now())
 	report := run(ctx, runner, before, set)
 	report.RetryAfter(grace)
@@ -108,6 +115,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	} else {
 		err = store.close(recording, report)
 	}
+	store.wakeOwners(ctx, before)
 	if grace == 0 {
 		warnOfProblem(before, report)
 	}
@@ -152,12 +160,12 @@ func (r *reconciler) read(ctx context.Context, request ctrl.Request) (*v1alpha1.
 	return fs, nil
 }
 
-func (r *reconciler) trackerOf(request ctrl.Request, fs *v1alpha1.ForceSync) *tracker {
+func (r *reconciler) trackerOf(ctx context.Context, request ctrl.Request, fs *v1alpha1.ForceSync) *tracker {
 	if known, ok := r.trackers.Load(request.NamespacedName); ok && known.(*tracker).uid == fs.UID {
 		return known.(*tracker)
 	}
 	r.forget(request.NamespacedName)
-	fresh := &tracker{uid: fs.UID}
+	fresh := &tracker{uid: fs.UID, swept: !r.mayHaveJournals(ctx, fs.UID)}
 	fresh.cache.Rooms, fresh.cache.FirstStatus = &r.rooms, &r.firstStatus
 	wake := func() { r.wake(request) }
 	fresh.cache.Follower, fresh.sources.Follower = r.watches.Follower(wake), r.watches.Follower(wake)

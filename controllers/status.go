@@ -17,11 +17,12 @@ import (
 // statusFor is the one place where a report becomes a status.
 func (s *store) statusFor(report *rollout.Report) v1alpha1.ForceSyncStatus {
 	fs, state := s.fs, report.State()
+	holdsSecret := slices.ContainsFunc(state.Records, isSecret)
 	status := v1alpha1.ForceSyncStatus{
 		ObservedGeneration: fs.Generation,
 		// A request that finds the set unreadable is answered too, or whoever waits for it would wait in vain.
 		LastHandledRequestedAt: cmp.Or(fs.Annotations[v1alpha1.AnnotationRequestedAt], fs.Status.LastHandledRequestedAt),
-		SourceRevision:         s.sourceRevision(state.Records),
+		SourceRevision:         s.sourceRevision(holdsSecret),
 		Synced:                 fmt.Sprintf("%d/%d", report.Synced, report.Members),
 		WrappedSources:         slices.Clone(s.wrapped),
 		Objects:                state.Records,
@@ -37,7 +38,10 @@ func (s *store) statusFor(report *rollout.Report) v1alpha1.ForceSyncStatus {
 	for _, condition := range conditionsFor(syncVerdict(fs, report), report) {
 		condition.ObservedGeneration, condition.LastTransitionTime = fs.Generation, metav1.NewTime(s.Clock.Now()).Rfc3339Copy()
 		if text := remedy(fs, report, condition.Reason, condition.Type == v1alpha1.ConditionReady); text != "" {
-			condition.Message = strings.TrimSuffix(condition.Message, ".") + "." + text
+			if !strings.HasSuffix(condition.Message, ".)") {
+				condition.Message = strings.TrimSuffix(condition.Message, ".") + "."
+			}
+			condition.Message += text
 		}
 		if before := meta.FindStatusCondition(fs.Status.Conditions, condition.Type); before != nil {
 			status.Conditions = append(status.Conditions, *before)
@@ -47,13 +51,16 @@ func (s *store) statusFor(report *rollout.Report) v1alpha1.ForceSyncStatus {
 	return status
 }
 
+func isSecret(record v1alpha1.ObjectStatus) bool {
+	return record.Kind == "Secret" && record.Patch == nil
+}
+
 // sourceRevision is the digest of the sources. That of a Secret is stored only with a key.
-func (s *store) sourceRevision(records []v1alpha1.ObjectStatus) string {
+func (s *store) sourceRevision(holdsSecret bool) string {
 	revision := s.fs.Status.SourceRevision
 	if digest, loaded := s.tracker.sources.Digest(); loaded && (s.key != nil || !source.HasSecretSource(s.fs)) {
 		revision = digest
 	}
-	holdsSecret := slices.ContainsFunc(records, func(record v1alpha1.ObjectStatus) bool { return record.Kind == "Secret" && record.Patch == nil })
 	if source.HasSecretSource(s.fs) || holdsSecret && len(s.fs.Spec.ManifestsFrom) > 0 {
 		return s.key.Hash(revision)
 	}

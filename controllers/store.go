@@ -36,12 +36,9 @@ type store struct {
 	wrapped []v1alpha1.WrappedSource
 }
 
-// Save is the point of no return: finalizer, then journal, then status.
+// Save is the point of no return: journal, then status. The finalizer is there already.
 func (s *store) Save(ctx context.Context, report *rollout.Report, id string, batch journal.Batch) error {
 	err := s.tracker.sources.Confirm(ctx, s.tracker.client)
-	if err == nil {
-		err = s.holdFinalizer(ctx, report)
-	}
 	if err == nil && len(batch) > 0 {
 		s.tracker.swept = false
 		err = s.journals.Write(ctx, s.owner(), id, batch)
@@ -80,14 +77,12 @@ func (s *store) owner() journal.Owner {
 	return journal.Owner{NamespacedName: client.ObjectKeyFromObject(s.fs), UID: s.fs.UID, ResourceVersion: s.fs.ResourceVersion, Records: s.fs.Status.Objects}
 }
 
-// close records the end of a pass, and undoes Save in reverse once nothing is unfinished.
+// close records the end of a pass, and lets a deleted ForceSync go once nothing is left to do.
 func (s *store) close(ctx context.Context, report *rollout.Report) error {
-	status, generation, needed := s.statusFor(report), s.fs.Generation, s.needsFinalizer(report)
+	status, done := s.statusFor(report), s.fs.DeletionTimestamp != nil && len(report.Objects) == 0 && len(s.wrapped) == 0
 	err := s.despiteEdits(ctx, func() error {
-		if needed {
-			if err := s.holdFinalizer(ctx, report); err != nil {
-				return err
-			}
+		if err := s.holdFinalizer(ctx); err != nil {
+			return err
 		}
 		return s.writeStatus(ctx, status)
 	})
@@ -95,18 +90,13 @@ func (s *store) close(ctx context.Context, report *rollout.Report) error {
 		return err
 	}
 	s.tracker.cache.Stored(s.fs.Status.Objects)
-	if !controllerutil.ContainsFinalizer(s.fs, v1alpha1.Finalizer) {
-		// The finalizer is there whenever a journal is.
-		return nil
-	}
-	if !s.tracker.swept {
+	if !s.tracker.swept || done {
 		if err := s.journals.Sweep(ctx, s.owner(), s.confirmForceSync); err != nil {
 			return err
 		}
 		s.tracker.swept = true
 	}
-	// After an edit, only the next pass knows what is unfinished.
-	if needed || s.fs.Generation != generation {
+	if !done {
 		return nil
 	}
 	return s.changeFinalizers(ctx, controllerutil.RemoveFinalizer)
@@ -132,23 +122,24 @@ func (s *store) despiteEdits(ctx context.Context, write func() error) error {
 	})
 }
 
-func (s *store) needsFinalizer(report *rollout.Report) bool {
-	fs := s.fs
-	takesAlong := fs.DeletionTimestamp != nil || fs.Spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete && !fs.Spec.DryRun
-	for i := range report.Objects {
-		if takesAlong || rollout.Unfinished(&report.Objects[i].ObjectStatus) {
-			return true
-		}
-	}
-	// Letting go between two batches would cost two writes of the whole ForceSync.
-	return report.NextBatch || len(s.wrapped) > 0 && !fs.Spec.DryRun
-}
-
-func (s *store) holdFinalizer(ctx context.Context, report *rollout.Report) error {
-	if !s.needsFinalizer(report) || s.fs.DeletionTimestamp != nil {
+// holdFinalizer is for every ForceSync, because each has to let go of its objects.
+func (s *store) holdFinalizer(ctx context.Context) error {
+	if s.fs.DeletionTimestamp != nil {
 		return nil
 	}
 	return s.changeFinalizers(ctx, controllerutil.AddFinalizer)
+}
+
+// mayHaveJournals spares most ForceSyncs a list of their own after a restart.
+func (r *reconciler) mayHaveJournals(ctx context.Context, uid types.UID) bool {
+	if r.journalOwners.Load() == nil {
+		owners, err := r.journals.Owners(ctx)
+		if err != nil {
+			return true
+		}
+		r.journalOwners.CompareAndSwap(nil, &owners)
+	}
+	return r.journalOwners.Load().Has(uid)
 }
 
 func (s *store) changeFinalizers(ctx context.Context, change func(client.Object, string) bool) error {

@@ -20,6 +20,8 @@ const (
 	// AnnotationPrune set to "false", on the manifest or the live object, keeps the object
 	// through prune and deletionPolicy: Delete.
 	AnnotationPrune = Prefix + "prune"
+	// AnnotationCreateOnly set to "true" has the object created if it is absent, and never changed.
+	AnnotationCreateOnly = Prefix + "create-only"
 	// AnnotationFromChart set to "true" marks a Secret whose values a chart may have generated, so
 	// that replacing one needs an approval. wrap writes it.
 	AnnotationFromChart = Prefix + "from-chart"
@@ -33,6 +35,9 @@ const (
 	AnnotationRequestedAt = Prefix + "requested-at"
 )
 
+// AnnotationPausedUntil, on a live object, is an RFC 3339 time until which the object is left alone.
+const AnnotationPausedUntil = Prefix + "paused-until"
+
 // Annotations that the operator writes on live objects.
 const (
 	// AnnotationOwner is the namespace/name of the ForceSync that manages the object.
@@ -45,9 +50,11 @@ const (
 	// AnnotationRolled counts the old Pods that have gone, while a StatefulSet's are being replaced.
 	// Writing it wakes the StatefulSet's controller.
 	AnnotationRolled = Prefix + "rolled"
+	// AnnotationReleased stays on an object that was let go and has no other field manager.
+	AnnotationReleased = Prefix + "released"
 )
 
-// Finalizer holds a ForceSync while it owes something to the cluster.
+// Finalizer holds a deleted ForceSync until it has finished its work, and let go of its objects.
 const Finalizer = Prefix + "finalizer"
 
 // CommandLineManager is the field manager under which people's approvals and requests are written.

@@ -38,6 +38,7 @@ const (
 	ReasonDeletionBlocked        = "DeletionBlocked"
 	ReasonInUse                  = "InUse"
 	ReasonContested              = "Contested"
+	ReasonPaused                 = "Paused"
 	ReasonDrifted                = "Drifted"
 	ReasonSourceNotFound         = "SourceNotFound"
 	ReasonSourceEmpty            = "SourceEmpty"

@@ -124,6 +124,12 @@ type ForceSyncSpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
 
+	// How long an object may wait for health before the ForceSync is Stalled. The wait goes on, and
+	// ends if the object recovers. Unset means no limit.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	HealthTimeoutSeconds int32 `json:"healthTimeoutSeconds,omitempty"`
+
 	// Delete objects that have left the manifests, once everything else is synced and nothing has
 	// failed. Protected objects need an approval.
 	// +optional

@@ -44,7 +44,7 @@ type ForceSyncStatus struct {
 	// +listType=atomic
 	Objects []ObjectStatus `json:"objects,omitempty"`
 
-	// The last 10 replacements, oldest first.
+	// The last 10 replacements and approved steps, oldest first.
 	// +optional
 	// +listType=atomic
 	History []HistoryEntry `json:"history,omitempty"`
@@ -121,6 +121,9 @@ type ObjectStatus struct {
 	// UID and one revision.
 	// +optional
 	ApprovalID string `json:"approvalID,omitempty"`
+	// When the wait for health began. It is kept only under spec.healthTimeoutSeconds.
+	// +optional
+	WaitingSince *metav1.Time `json:"waitingSince,omitempty"`
 	// The replacement that is planned or under way.
 	// +optional
 	Replacement *Replacement `json:"replacement,omitempty"`
@@ -174,6 +177,25 @@ type Replacement struct {
 	// The journal that holds the old and the new object.
 	// +optional
 	Journal string `json:"journal,omitempty"`
+	// The approval that let it start, if it took one.
+	// +optional
+	Approval *GivenApproval `json:"approval,omitempty"`
+}
+
+// GivenApproval is an approval that was acted on.
+type GivenApproval struct {
+	// The approval's ID.
+	// +required
+	ID string `json:"id"`
+	// The field manager that last wrote the annotation forcesync.dev/approve.
+	// +optional
+	Manager string `json:"manager,omitempty"`
+	// The ForceSync's generation at the time.
+	// +optional
+	Generation int64 `json:"generation,omitempty"`
+	// The ForceSync's source revision at the time, if it had sources.
+	// +optional
+	SourceRevision string `json:"sourceRevision,omitempty"`
 }
 
 // Leftover is a dependent of a replaced object, in the same namespace.
@@ -248,13 +270,30 @@ type PatchStatus struct {
 	// The journal that holds the earlier values and owners.
 	// +optional
 	Journal string `json:"journal,omitempty"`
+	// The last times that the patch took a value back from another field manager.
+	// +optional
+	// +listType=atomic
+	Reverts []Revert `json:"reverts,omitempty"`
+	// The field manager to which the patch has given way, until it is edited or retried.
+	// +optional
+	ContestedBy string `json:"contestedBy,omitempty"`
 }
 
-// HistoryEntry is a finished replacement.
+// Revert is a change of a patched value by somebody else.
+type Revert struct {
+	// The field manager that made it.
+	// +required
+	Manager string `json:"manager"`
+	// When the patch undid it.
+	// +required
+	At metav1.Time `json:"at"`
+}
+
+// HistoryEntry is a finished replacement, or another step that took an approval.
 type HistoryEntry struct {
 	ObjectReference `json:",inline"`
 
-	// The UID that was deleted.
+	// The UID that was deleted or changed.
 	// +required
 	OldUID types.UID `json:"oldUID"`
 	// The UID that took its place, if any.
@@ -271,9 +310,13 @@ type HistoryEntry struct {
 	// +required
 	FinishedAt metav1.Time `json:"finishedAt"`
 	// Replaced, Restored, Contested (something else took the name) or Abandoned (nothing was put
-	// back: the Job or Pod had finished, or the namespace is terminating).
+	// back: the Job or Pod had finished, or the namespace is terminating). Other approved steps are
+	// Deleted, Updated or Accepted (a Job's unknown result).
 	// +required
 	Outcome Outcome `json:"outcome"`
+	// The approval that the step took, if any.
+	// +optional
+	Approval *GivenApproval `json:"approval,omitempty"`
 }
 
 // Action is what was done to an object, or is planned for it.
@@ -310,6 +353,13 @@ const (
 	OutcomeRestored  Outcome = "Restored"
 	OutcomeContested Outcome = "Contested"
 	OutcomeAbandoned Outcome = "Abandoned"
+)
+
+// The outcomes of other approved steps.
+const (
+	OutcomeDeleted  Outcome = "Deleted"
+	OutcomeUpdated  Outcome = "Updated"
+	OutcomeAccepted Outcome = "Accepted"
 )
 
 // JobResult is how a Job's run ended.

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/forcesync/forcesync/internal/tenant"
 )
@@ -32,6 +33,16 @@ func (s Store) Sweep(ctx context.Context, owner Owner, confirm func(context.Cont
 		return err
 	}
 	return s.remove(ctx, chunks)
+}
+
+// Owners returns the UIDs of all who have a journal.
+func (s Store) Owners(ctx context.Context) (sets.Set[types.UID], error) {
+	chunks, err := s.list(ctx, labelOf)
+	owners := sets.New[types.UID]()
+	for _, chunk := range chunks {
+		owners.Insert(types.UID(chunk.Labels[labelOf]))
+	}
+	return owners, err
 }
 
 // Keep marks owner's journals so that they outlive it, and returns the names of their Secrets.

@@ -135,7 +135,7 @@ func (c *Change) avoidHanging(ctx context.Context, beforeHandover Findings) erro
 		if runsPods {
 			loss = "all its Pods stop at once, which is an outage"
 		}
-		c.AlsoDeletes, c.Cautions, c.Losses = beforeHandover.AlsoDeletes, beforeHandover.Cautions, beforeHandover.Losses
+		c.Findings = beforeHandover
 		c.Losses = append(c.Losses, "it accepts no update, so nothing can be orphaned: "+loss)
 	}
 	c.Propagation, c.orphans, c.Retiring = metav1.DeletePropagationBackground, nil, nil

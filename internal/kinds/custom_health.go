@@ -22,8 +22,8 @@ var (
 // These find a word in a phase such as Failed, CREATE_FAILED or UpgradePending.
 var (
 	saysFailed  = regexp.MustCompile(`(?i)failed`)
-	saysWaiting = regexp.MustCompile(`(?i:(^|[^a-z])(error|pending|failure))|Error|Pending|Failure`)
-	saysNone    = regexp.MustCompile(`(?i)^not?[ _-]?(error|pending|fail)`)
+	saysWaiting = regexp.MustCompile(`(?i:(^|[^a-z])(error|pending|failure|degraded))|Error|Pending|Failure|Degraded`)
+	saysNone    = regexp.MustCompile(`(?i)^not?[ _-]?(error|pending|fail|degraded)`)
 )
 
 // condition is read by hand, because a custom resource can give any field any type.

@@ -15,6 +15,8 @@ type Findings struct {
 	UsedBy string
 	// Losses make the object protected.
 	Losses []string
+	// Scope tells Losses from others that can arise without an edit, and that need an approval of their own.
+	Scope string
 	// Dependents name the data that goes with a recreate, and that no manifest brings back.
 	Dependents []string
 	// Unchecked are the checks that could not be made. They hold the delete too.

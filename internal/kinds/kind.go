@@ -55,8 +55,6 @@ type Kind struct {
 	DataLoss func(old, next *unstructured.Unstructured) (string, error)
 	// OrphanFate says what becomes of an orphan, now that owner has taken the old object's place.
 	OrphanFate func(owner, orphan *unstructured.Unstructured) (Fate, error)
-	// AfterSync looks after what belongs to a synced object, without being part of it.
-	AfterSync func(ctx context.Context, growth *ClaimGrowth) error
 
 	// Health overrides kstatus, if it reports true.
 	Health func(object *unstructured.Unstructured) (Health, bool)

@@ -89,7 +89,8 @@ func (s *Lookups) count(ctx context.Context, move *Move, to labels.Set, provider
 		if !known {
 			return nil
 		}
-		wanted += int(pods)
+		// The manifest may be about to scale it up.
+		wanted += int(max(pods, number(manifest, "spec", "replicas")))
 	}
 	move.Needed = min(move.Needed, wanted)
 	return nil

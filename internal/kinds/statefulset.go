@@ -23,7 +23,6 @@ func init() {
 		Check:         noteLostPods,
 		DataLoss:      claimsScaledAway,
 		OrphanFate:    statefulOrphanFate,
-		AfterSync:     growClaims,
 	})
 }
 
@@ -74,7 +73,16 @@ func statefulOrphanFate(owner, orphan *unstructured.Unstructured) (Fate, error) 
 
 // hasIdentity reports whether a Pod has the DNS name and the claims that the set would give it.
 func hasIdentity(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
-	return pod.Spec.Subdomain == set.Spec.ServiceName && hasClaims(set, pod)
+	return pod.Spec.Subdomain == set.Spec.ServiceName && hasClaims(set, pod) && !awaitsDroppedClaim(set, pod)
+}
+
+// awaitsDroppedClaim reports a Pod that has not started, and has a claim from a template that is gone.
+// After the undo of a mistyped template, it never would start.
+func awaitsDroppedClaim(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodPending && slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
+		return volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == volume.Name+"-"+pod.Name &&
+			!slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(template corev1.PersistentVolumeClaim) bool { return template.Name == volume.Name })
+	})
 }
 
 func hasClaims(set *appsv1.StatefulSet, pod *corev1.Pod) bool {

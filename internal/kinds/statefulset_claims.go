@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -22,13 +23,15 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-// ClaimGrowth is the work on a synced StatefulSet's claims.
+// ClaimGrowth is the work on the claims of a synced StatefulSet, or of a custom resource's StatefulSets.
 type ClaimGrowth struct {
 	Lookups *Lookups
 	Object  *unstructured.Unstructured
 	Claims  v1alpha1.VolumeClaims
 	Manager string
 
+	// StatefulSets are those of a custom resource.
+	StatefulSets map[tenant.Ref]types.UID
 	// Expanded names the claims that were grown.
 	Expanded []string
 	// NotGrown says which claims are smaller than their template, and why.
@@ -39,30 +42,24 @@ type ClaimGrowth struct {
 	Overdue, Unlisted bool
 }
 
-// growClaims compares sizes on every look, so a crash or a late switch to Expand needs no record.
-func growClaims(ctx context.Context, growth *ClaimGrowth) error {
-	set, err := decode[appsv1.StatefulSet](growth.Object)
-	if err != nil || len(set.Spec.VolumeClaimTemplates) == 0 {
+// Run compares sizes on every look, so a crash or a late switch to Expand needs no record.
+func (g *ClaimGrowth) Run(ctx context.Context) error {
+	owners, err := g.statefulSets(ctx)
+	if err != nil || len(owners) == 0 {
 		return err
 	}
-	expand := growth.Claims == v1alpha1.VolumeClaimsExpand
-	claims, err := listed[corev1.PersistentVolumeClaim](ctx, growth.Lookups, "v1", "PersistentVolumeClaim", set.Namespace)
-	if growth.Unlisted = apierrors.IsForbidden(err); growth.Unlisted {
+	expand := g.Claims == v1alpha1.VolumeClaimsExpand
+	claims, err := listed[corev1.PersistentVolumeClaim](ctx, g.Lookups, "v1", "PersistentVolumeClaim", g.Object.GetNamespace())
+	if g.Unlisted = apierrors.IsForbidden(err); g.Unlisted {
 		if expand {
-			growth.NotGrown = growth.Lookups.Client.Account.String() + " may not list persistentvolumeclaims, so no claim is grown to its template's size."
+			g.NotGrown = g.Lookups.Client.Account.String() + " may not list persistentvolumeclaims, so no claim is grown to its template's size."
 		}
 		return nil
 	}
-	if err != nil {
-		return err
-	}
-	claims = slices.DeleteFunc(slices.Clone(claims), func(claim corev1.PersistentVolumeClaim) bool {
-		return claim.DeletionTimestamp != nil || templateOf(set, &claim) == nil
-	})
-	growth.Unlike = describeUnlike(set, claims)
 	var small []string
-	for _, claim := range claims {
-		size := *templateOf(set, &claim).Resources.Requests.Storage()
+	templated := withTemplates(owners, claims)
+	for _, claim := range templated {
+		size := *claim.template.Resources.Requests.Storage()
 		if claim.Spec.Resources.Requests.Storage().Cmp(size) >= 0 {
 			continue
 		}
@@ -70,7 +67,7 @@ func growClaims(ctx context.Context, growth *ClaimGrowth) error {
 			small = append(small, claim.Name)
 			continue
 		}
-		why, err := growth.grow(ctx, &claim, size)
+		why, err := g.grow(ctx, claim.PersistentVolumeClaim, size)
 		if err != nil {
 			return err
 		}
@@ -78,8 +75,44 @@ func growClaims(ctx context.Context, growth *ClaimGrowth) error {
 			small = append(small, claim.Name+" ("+why+")")
 		}
 	}
-	growth.NotGrown = describeSmall(small, expand)
-	return nil
+	g.NotGrown, g.Unlike = describeSmall(small, expand), describeUnlike(templated)
+	return err
+}
+
+// statefulSets returns Object itself or, if claims are to grow, those of a custom resource.
+func (g *ClaimGrowth) statefulSets(ctx context.Context) ([]*appsv1.StatefulSet, error) {
+	switch {
+	case !IsCustom(g.Object) && g.Object.GetKind() == "StatefulSet":
+		set, err := decode[appsv1.StatefulSet](g.Object)
+		if len(set.Spec.VolumeClaimTemplates) == 0 {
+			return nil, err
+		}
+		return []*appsv1.StatefulSet{set}, err
+	case !IsCustom(g.Object) || g.Claims != v1alpha1.VolumeClaimsExpand:
+		return nil, nil
+	}
+	owned, err := g.Lookups.statefulSetsOf(ctx, g.Object)
+	g.StatefulSets = map[tenant.Ref]types.UID{}
+	for _, set := range owned {
+		g.StatefulSets[tenant.Ref{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: set.Namespace, Name: set.Name}] = set.UID
+	}
+	return owned, err
+}
+
+type templatedClaim struct {
+	*corev1.PersistentVolumeClaim
+	template *corev1.PersistentVolumeClaimSpec
+}
+
+func withTemplates(owners []*appsv1.StatefulSet, claims []corev1.PersistentVolumeClaim) (found []templatedClaim) {
+	for _, set := range owners {
+		for i := range claims {
+			if template := templateOf(set, &claims[i]); template != nil && claims[i].DeletionTimestamp == nil {
+				found = append(found, templatedClaim{&claims[i], template})
+			}
+		}
+	}
+	return found
 }
 
 // grow says why a claim could not be grown.
@@ -108,10 +141,10 @@ func describeSmall(claims []string, expand bool) string {
 	return "the claims " + refusal.ShortList(claims) + " kept their size. Set spec.force.volumeClaims: Expand to grow them."
 }
 
-func describeUnlike(set *appsv1.StatefulSet, claims []corev1.PersistentVolumeClaim) string {
+func describeUnlike(claims []templatedClaim) string {
 	var names, aspects []string
 	for _, claim := range claims {
-		template, has := templateOf(set, &claim), &claim.Spec
+		template, has := claim.template, &claim.Spec
 		for aspect, differs := range map[string]bool{
 			"storage class": template.StorageClassName != nil && *template.StorageClassName != ptr.Deref(has.StorageClassName, ""),
 			"access modes":  !sets.New(template.AccessModes...).Equal(sets.New(has.AccessModes...)),

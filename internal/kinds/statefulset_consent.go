@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -36,6 +37,7 @@ func (c *Change) reviewRoll(ctx context.Context, unfit []v1alpha1.Leftover) erro
 	}
 	findings := roll.review(int(ptr.Deref(old.Spec.Replicas, 1)), unfit, budgets)
 	c.Losses, c.Cautions, c.approved = append(c.Losses, findings.Losses...), append(c.Cautions, findings.Cautions...), map[types.UID]v1alpha1.Leftover{}
+	c.Scope = findings.Scope
 	for _, leftover := range unfit {
 		c.approved[leftover.UID] = leftover
 	}
@@ -44,28 +46,33 @@ func (c *Change) reviewRoll(ctx context.Context, unfit []v1alpha1.Leftover) erro
 
 // review also marks in unfit what an approval of its losses stands for.
 func (r *Roll) review(oldReplicas int, unfit []v1alpha1.Leftover, budgets []policyv1.PodDisruptionBudget) (findings Findings) {
-	var names, blind []string
+	var names, down, blind []string
 	ready := r.ready()
 	for i := range unfit {
 		names = append(names, unfit[i].Name)
 		if pod := r.Pod(unfit[i]); pod != nil && ready > 0 {
 			found := r.blindBudgets(pod, budgets)
 			unfit[i].Unready, unfit[i].Unbudgeted, blind = !isAvailable(pod, 0, time.Time{}), len(found) > 0, append(blind, found...)
+			if unfit[i].Unready {
+				down = append(down, pod.Name)
+			}
 		}
 	}
 	pace := "one at a time"
 	if ready == 0 {
 		pace = "together, as none is ready"
 	}
-	findings.Cautions = []string{"the Pods " + refusal.ShortList(names) + " do not fit the new spec, and are replaced " + pace + "; their claims stay"}
+	findings.Cautions = []string{"the Pods that do not fit the new spec (" + refusal.ShortList(names) + ") are replaced " + pace + "; their claims stay"}
 	if r.set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType || partition(r.set) > 0 {
 		findings.Losses = append(findings.Losses, "Pods restart that its updateStrategy (OnDelete, or a partition) leaves to you")
 	}
-	if ready > 0 && ready < oldReplicas {
+	if ready > 0 && ready < oldReplicas && len(down) < len(unfit) {
 		findings.Losses = append(findings.Losses, "only some of its Pods are ready, so the restart of another may take the application down")
+		findings.Scope = fmt.Sprint(ready, " ready, and down: ", down)
 	}
-	if slices.Sort(blind); len(blind) > 0 {
-		findings.Losses = append(findings.Losses, "its Pods are deleted past the disruption budget "+refusal.ShortList(slices.Compact(blind))+
+	if blind = slices.Compact(slices.Sorted(slices.Values(blind))); len(blind) > 0 {
+		findings.Scope += fmt.Sprint("past ", blind)
+		findings.Losses = append(findings.Losses, "its Pods are deleted past the disruption budget "+refusal.ShortList(blind)+
 			", because Kubernetes evicts no Pod that is under two budgets, and no orphan under maxUnavailable or a percentage")
 	}
 	return findings

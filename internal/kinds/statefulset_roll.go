@@ -115,7 +115,7 @@ func (r *Roll) Next(now time.Time) Turn {
 	case ordinal < 0:
 		return Turn{Pods: running[:1]}
 	case ordinal < r.ordinal(next.Name):
-		return Turn{Wait: fmt.Sprintf("%s goes once %s-%d is ready", next.Name, r.set.Name, ordinal)}
+		return Turn{Wait: fmt.Sprintf("%s goes once %s-%d is available", next.Name, r.set.Name, ordinal)}
 	default:
 		return Turn{Pods: running[:1], Stuck: true, Wait: fmt.Sprintf(
 			"%s goes once %s-%d is ready, but Kubernetes may not replace that one before %[1]s", next.Name, r.set.Name, ordinal)}

@@ -31,4 +31,6 @@ type Options struct {
 	Wave        int32
 	Keep        bool
 	FromChart   bool
+	// CreateOnly means that an object that exists is never changed.
+	CreateOnly bool
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // marks are written by the operator, so an export of a synced object carries them.
-var marks = []string{v1alpha1.AnnotationOwner, v1alpha1.AnnotationRevision, v1alpha1.AnnotationSpared, v1alpha1.AnnotationRolled}
+var marks = []string{v1alpha1.AnnotationOwner, v1alpha1.AnnotationRevision, v1alpha1.AnnotationSpared, v1alpha1.AnnotationRolled, v1alpha1.AnnotationReleased}
 
 // takeOptions moves the forcesync.dev annotations into o.Options.
 func (o *Object) takeOptions(annotations map[string]any) error {
@@ -59,12 +59,17 @@ func (o *Options) set(key, value string) (err error) {
 	case v1alpha1.AnnotationFromChart:
 		value, err = oneOf(value, "true", "false")
 		o.FromChart = value == "true"
+	case v1alpha1.AnnotationCreateOnly:
+		value, err = oneOf(value, "true", "false")
+		o.CreateOnly = value == "true"
+	case v1alpha1.AnnotationPausedUntil:
+		err = errors.New("belongs on the live object. Remove it, and run kubectl forcesync pause")
 	case v1alpha1.AnnotationWave:
 		o.Wave, err = parseWave(value)
 	case v1alpha1.AnnotationRecreateOn:
 		o.RecreateOn, err = parsePointers(value)
 	default:
-		err = errors.New("is not known on a manifest. Use forcesync.dev/ with force, approval, propagation, strategy, recreate-on, wave, prune or from-chart")
+		err = errors.New("is not known on a manifest. Use forcesync.dev/ with force, approval, propagation, strategy, recreate-on, wave, prune, create-only or from-chart")
 	}
 	return err
 }
@@ -89,6 +94,9 @@ func (o Object) Annotated() *unstructured.Unstructured {
 	}
 	if o.Options.Keep {
 		annotations[v1alpha1.AnnotationPrune] = "false"
+	}
+	if o.Options.CreateOnly {
+		annotations[v1alpha1.AnnotationCreateOnly] = "true"
 	}
 	if o.Options.FromChart {
 		annotations[v1alpha1.AnnotationFromChart] = "true"

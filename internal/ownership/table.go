@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,6 +18,12 @@ type Owner struct {
 	Operation   metav1.ManagedFieldsOperationType `json:"operation"`
 	Subresource string                            `json:"subresource,omitempty"`
 }
+
+// PatchPrefix starts the name of every patch's field manager.
+const PatchPrefix = "forcesync/"
+
+// IsPatch reports whether the entry is that of a ForceSync's patch.
+func (o Owner) IsPatch() bool { return strings.HasPrefix(o.Manager, PatchPrefix) }
 
 // Applier is the entry that a manager's server-side applies make.
 func Applier(manager string) Owner {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -16,14 +15,11 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-const (
-	managerPrefix    = "forcesync/"
-	maxManagerLength = 128
-)
+const maxManagerLength = 128
 
 // Manager returns the field manager of a patch. owner is the ForceSync's namespace/name.
 func Manager(owner, patch string) string {
-	name := managerPrefix + owner + "/" + patch
+	name := ownership.PatchPrefix + owner + "/" + patch
 	if len(name) <= maxManagerLength {
 		return name
 	}
@@ -32,7 +28,7 @@ func Manager(owner, patch string) string {
 	return name[:maxManagerLength-len(suffix)] + suffix
 }
 
-func isPatch(owner ownership.Owner) bool { return strings.HasPrefix(owner.Manager, managerPrefix) }
+var isPatch = ownership.Owner.IsPatch
 
 // Decide works out, with reads and dry runs only, what it takes to lay target over the object in
 // sight, which saved has observed. It also returns the values to store before the plan is carried out.

@@ -143,10 +143,7 @@ func (p *plugin) matcher(argument, defaultNamespace string) func(v1alpha1.Object
 		namespaces, name = []string{namespace}, rest
 	}
 	// An unknown resource matches nothing, which the caller reports.
-	var resolved schema.GroupVersionKind
-	if mapper, err := p.connection.ToRESTMapper(); err == nil {
-		resolved, _ = mapper.KindFor(schema.ParseGroupResource(strings.ToLower(resource)).WithVersion(""))
-	}
+	resolved, _ := p.kindOf(resource)
 	return func(object v1alpha1.ObjectStatus) bool {
 		kind := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind()
 		isKind := strings.EqualFold(resource, object.Kind) || kind == resolved.GroupKind()

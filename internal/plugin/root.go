@@ -76,7 +76,7 @@ func (p *plugin) rootCommand() *cobra.Command {
 	complete(root, "namespace", p.completeNamespaces)
 	complete(root, "context", p.completeContexts)
 	root.AddCommand(p.planCommand(), p.wrapCommand(), p.statusCommand(), p.approveCommand(), p.syncCommand(),
-		p.suspendCommand(), p.resumeCommand(), p.versionCommand())
+		p.suspendCommand(), p.resumeCommand(), p.pauseCommand(), p.versionCommand())
 	return root
 }
 

@@ -73,8 +73,8 @@ func describeSuspension(sync *v1alpha1.ForceSync, changed bool) string {
 		return "is not suspended, so there is nothing to resume."
 	case !changed:
 		return "is already suspended."
-	case slices.ContainsFunc(sync.Status.Objects, func(object v1alpha1.ObjectStatus) bool { return object.InFlight() }):
-		return "is suspended. The replacements under way will still be finished."
+	case slices.ContainsFunc(sync.Status.Objects, func(object v1alpha1.ObjectStatus) bool { return object.InFlight() || len(object.Leftovers) > 0 }):
+		return "is suspended. The replacements under way will still be finished, old Pods included."
 	}
 	return "is suspended."
 }

@@ -36,6 +36,8 @@ type Delete struct {
 	Record v1alpha1.ObjectStatus
 	// Protected means that something would be lost, or that a check could not be made.
 	Protected bool
+	// Scope is set if more can come to be at stake without an edit. An approval covers only this much.
+	Scope string
 	// Losses are what else no manifest would bring back.
 	Losses []Loss
 	// Awaits says what a prune should wait for, if anything.
@@ -128,14 +130,19 @@ func Allow(d Delete, rules Rules, now time.Time) (Permit, *Hold) {
 	return Permit{d.Object, d.Deletion}, nil
 }
 
-// unlessApproved returns the hold on writing the revision. There is none without a cause.
-func (d Delete) unlessApproved(cause Cause, rules Rules) *Hold {
-	var scope string
+// approvalID stands for writing a revision.
+func (d Delete) approvalID(revision string) string {
+	scope := d.Scope
 	for _, loss := range d.Losses {
 		scope += loss.Scope
 	}
-	id := ApprovalID(d.Deletion.UID, d.Revision+scope)
-	if cause == 0 || rules.Approved(id) || d.PlainRevision != "" && rules.Approved(ApprovalID(d.Deletion.UID, d.PlainRevision)) {
+	return ApprovalID(d.Deletion.UID, revision+scope)
+}
+
+// unlessApproved returns the hold on writing the revision. There is none without a cause.
+func (d Delete) unlessApproved(cause Cause, rules Rules) *Hold {
+	id := d.approvalID(d.Revision)
+	if cause == 0 || rules.Approved(id) || d.PlainRevision != "" && rules.Approved(d.approvalID(d.PlainRevision)) {
 		return nil
 	}
 	return &Hold{Cause: cause, ApprovalID: id, Losses: d.Losses}

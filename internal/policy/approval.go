@@ -47,5 +47,23 @@ func ApprovedTogether(records []v1alpha1.ObjectStatus) (together []v1alpha1.Obje
 	if len(held) == 0 {
 		return records, true
 	}
+	// Whoever approves a change has not thereby asked for another run of a failed Job.
+	if changes := slices.DeleteFunc(slices.Clone(held), func(record v1alpha1.ObjectStatus) bool { return record.Reason == v1alpha1.ReasonFailed }); len(changes) > 0 {
+		return changes, false
+	}
 	return held, false
+}
+
+// ApprovalOf returns the ID of the approval that was given for a delete or an update, if one was.
+func ApprovalOf(d Delete, rules Rules) string {
+	ids := []string{d.approvalID(d.Revision), d.approvalID(d.PlainRevision)}
+	if d.Purpose == Prune {
+		ids = []string{ApprovalID(d.Deletion.UID, "delete"), ApprovalID(d.Deletion.UID, "now")}
+	} else if d.Rerun {
+		ids = append(ids, RerunID(d.Record))
+	}
+	if at := slices.IndexFunc(ids, rules.Approved); at >= 0 {
+		return ids[at]
+	}
+	return ""
 }

@@ -14,6 +14,8 @@ type Asset int
 const (
 	// Release is another tool's, which deployed the object.
 	Release Asset = iota + 1
+	// Agreement is that of a patched object with the controller or the tool that keeps applying it.
+	Agreement
 	// Dependents are the Secrets, ConfigMaps and EndpointSlices that are collected with the object.
 	Dependents
 	// GeneratedValues are values of a chart's Secret.
@@ -37,6 +39,10 @@ var losses = map[Asset]struct{ lost, wayOut string }{
 	Release: {
 		lost:   "it belongs to %s and has never been synced from here",
 		wayOut: "If that is not the object that you mean, change the manifest's name or namespace.",
+	},
+	Agreement: {
+		lost:   "%s still has the old definition, and may delete the object, with its Pods and claims, once it cannot update it",
+		wayOut: "Make the same change in that owner too, before it next writes the object.",
 	},
 	Dependents: {
 		lost:   "it owns %s, which would be collected with it, and no manifest brings that back",

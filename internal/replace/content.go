@@ -16,7 +16,7 @@ var (
 	volatile = []manifest.Pointer{{"status"}, {"metadata", "resourceVersion"}, {"metadata", "generation"}, {"metadata", "managedFields"}}
 	marks    = []manifest.Pointer{
 		{"metadata", "annotations", v1alpha1.AnnotationOwner}, {"metadata", "annotations", v1alpha1.AnnotationRevision},
-		{"metadata", "annotations", corev1.LastAppliedConfigAnnotation},
+		{"metadata", "annotations", v1alpha1.AnnotationReleased}, {"metadata", "annotations", corev1.LastAppliedConfigAnnotation},
 	}
 )
 

@@ -45,6 +45,9 @@ func Decide(ctx context.Context, lookups *kinds.Lookups, target *Target, live *u
 	if err := e.refuseConflicts(ctx); err != nil {
 		return Plan{}, err
 	}
+	if err := e.takeOver(ctx); err != nil {
+		return Plan{}, err
+	}
 	witness, err := e.findWayOrWitness(ctx)
 	if err != nil {
 		return Plan{}, err
@@ -143,7 +146,7 @@ func planCreate(ctx context.Context, lookups *kinds.Lookups, target *Target) (Pl
 			return reply.Object, err
 		}
 		// The create has to be recorded whatever follows, and the next update lets go of the fields too.
-		if released, err := releaseUndeclared(ctx, client, reply.Object, target); err == nil {
+		if released, err := releaseUndeclared(ctx, client, reply.Object, target, nil); err == nil {
 			return released, nil
 		}
 		return reply.Object, nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/ownership"
+	"github.com/forcesync/forcesync/internal/redact"
 )
 
 // difference is the smallest part in which two states of an object disagree. A side that lacks the
@@ -37,6 +38,14 @@ func differences(from, to *unstructured.Unstructured) []difference {
 		return false
 	})
 	return found
+}
+
+// ChangedFields names the fields that differ between two states of an object.
+func ChangedFields(from, to *unstructured.Unstructured) (names []string) {
+	for _, d := range differences(from, to) {
+		names = append(names, redact.Clip(d.String(), maxFieldBytes))
+	}
+	return names
 }
 
 func fieldsOf(differences []difference) []field {

@@ -16,9 +16,10 @@ import (
 )
 
 var (
-	replicasPath    = fieldpath.MakePathOrDie("spec", "replicas")
-	replicasPointer = manifest.Pointer{"spec", "replicas"}
-	ownerMarkPath   = fieldpath.MakePathOrDie("metadata", "annotations", v1alpha1.AnnotationOwner)
+	replicasPath     = fieldpath.MakePathOrDie("spec", "replicas")
+	replicasPointer  = manifest.Pointer{"spec", "replicas"}
+	ownerMarkPath    = annotationPath(v1alpha1.AnnotationOwner)
+	revisionMarkPath = annotationPath(v1alpha1.AnnotationRevision)
 
 	clientSideManagers = []ownership.Owner{
 		ownership.Updater("kubectl-client-side-apply"), ownership.Updater("kubectl"), ownership.Applier("kubectl-last-applied"),
@@ -45,6 +46,9 @@ type edit struct {
 	body *unstructured.Unstructured
 	// stale are the fields of others that have to go.
 	stale *fieldpath.Set
+	// taken is what earlier tools give up, and dropsTaken means that some of that has to go.
+	taken      takeover
+	dropsTaken bool
 
 	// result and warnings are from the dry run that passed.
 	result   *unstructured.Unstructured
@@ -63,14 +67,15 @@ func newEdit(lookups *kinds.Lookups, target *Target, live *unstructured.Unstruct
 func (e *edit) settled() bool {
 	return e.last.UID == e.live.GetUID() && e.last.Revision == e.target.Revision &&
 		e.last.Fingerprint == e.target.fingerprint(e.live, e.table.Fields(e.us)) &&
-		(e.target.Strategy != v1alpha1.StrategyReplace || e.droppable(e.table.Others(e.us), fieldpath.NewSet()).Empty())
+		(e.target.Strategy != v1alpha1.StrategyReplace || e.foreign().Empty())
 }
 
 func (e *edit) prepare(ctx context.Context) error {
 	ours := e.table.Fields(e.us)
+	e.target = e.target.withInjected(e.live, e.table)
 	e.twin = &Twin{Client: e.lookups.Client, Live: e.live, Body: e.target.Manifest, Manager: e.target.Manager}
 	e.predecessors = where(e.table.Owners(), func(owner ownership.Owner) bool {
-		return owner.Manager == overwriteManager || !ours.Has(ownerMarkPath) && e.precedes(owner)
+		return owner.Manager == overwriteManager || owner.Manager == releasedManager || !ours.Has(ownerMarkPath) && e.precedes(owner)
 	})
 	e.body = e.target.Manifest.DeepCopy()
 	for _, pointer := range e.target.Ignored {
@@ -93,18 +98,19 @@ func (e *edit) prepare(ctx context.Context) error {
 	}
 
 	if e.target.Strategy == v1alpha1.StrategyReplace {
-		e.stale = e.droppable(e.table.Others(e.us), fieldpath.NewSet())
+		e.stale = e.foreign()
 	} else {
 		e.stale = e.droppable(e.table.Fields(e.predecessors...), e.others())
 	}
 	return nil
 }
 
-// precedes holds for kubectl's client-side managers at adoption, and for our own under an earlier fieldManager.
+// precedes holds for kubectl's client-side managers at adoption, for our own under an earlier
+// fieldManager, and for that of a set which has handed the object over.
 func (e *edit) precedes(other ownership.Owner) bool {
 	owner := e.target.Manifest.GetAnnotations()[v1alpha1.AnnotationOwner]
-	marked := owner != "" && e.live.GetAnnotations()[v1alpha1.AnnotationOwner] == owner
-	formerSelf := marked && other.Operation == metav1.ManagedFieldsOperationApply && e.table.Fields(other).Has(ownerMarkPath)
+	mark := map[string]fieldpath.Path{"": revisionMarkPath, owner: ownerMarkPath}[e.live.GetAnnotations()[v1alpha1.AnnotationOwner]]
+	formerSelf := mark != nil && other.Operation == metav1.ManagedFieldsOperationApply && e.table.Fields(other).Has(mark)
 	return other != e.us && (formerSelf || e.last.UID != e.live.GetUID() && slices.Contains(clientSideManagers, other))
 }
 
@@ -160,7 +166,7 @@ func (e *edit) planUpdate(ctx context.Context) (Plan, error) {
 	}
 	plan.Action = v1alpha1.ActionNone
 	declared := declaredPart(e.ownedAfter(after), e.target.Declared())
-	if e.stale.Empty() && len(e.predecessors) == 0 && declared.Equals(e.table.Fields(e.us)) && sameDefinition(e.live, e.result) {
+	if e.stale.Empty() && len(e.predecessors)+len(e.taken) == 0 && declared.Equals(e.table.Fields(e.us)) && sameDefinition(e.live, e.result) {
 		plan.Write = nil
 	}
 	return plan, nil
@@ -185,10 +191,14 @@ func (e *edit) apply(ctx context.Context) (*unstructured.Unstructured, error) {
 	switch {
 	case Swapped(err):
 		return nil, ErrChanged
-	case err != nil || !borrowed:
+	case err != nil || !borrowed && len(e.taken) == 0:
 		return reply.Object, err
 	}
-	return releaseUndeclared(ctx, client, reply.Object, e.target)
+	live, err := releaseUndeclared(ctx, client, reply.Object, e.target, e.taken)
+	if ours, _ := ownership.Of(reply.Object); err == nil && changedSince(reply.Object, live, declaredPart(ours.Fields(e.us), e.target.Declared())) {
+		return nil, ErrChanged
+	}
+	return live, err
 }
 
 // overwriteAndClaim leaves the ownership that an apply would have left, so that later applies work.
@@ -198,7 +208,7 @@ func (e *edit) overwriteAndClaim(ctx context.Context) (*unstructured.Unstructure
 		return table.Release(table.Fields(from...), from...).Give(e.us, fields)
 	}
 	written, err := e.overwrite.Write(ctx, func(table ownership.Table) ownership.Table {
-		return claim(table.Forget(e.stale), e.declared, slices.Concat(e.predecessors, writers, []ownership.Owner{e.us}))
+		return claim(e.taken.apply(table).Forget(e.stale), e.declared, slices.Concat(e.predecessors, writers, []ownership.Owner{e.us}))
 	})
 	if err != nil {
 		return nil, err
@@ -206,11 +216,16 @@ func (e *edit) overwriteAndClaim(ctx context.Context) (*unstructured.Unstructure
 	live, err := Reassign(ctx, e.lookups.Client, written, e.target.Manager, func(_ *unstructured.Unstructured, table ownership.Table) ownership.Table {
 		return claim(table, table.Fields(writers...).Intersection(e.declared), writers)
 	})
-	if err == nil && ownership.Fingerprint(live, e.declared) != ownership.Fingerprint(written, e.declared) {
-		// Somebody wrote between the two, and that must not be recorded as the server's answer.
+	if err == nil && changedSince(written, live, e.declared) {
 		return nil, ErrChanged
 	}
 	return live, err
+}
+
+// changedSince reports that somebody wrote between a change and the write that settles its
+// ownership. That must not be recorded as the server's answer.
+func changedSince(written, live *unstructured.Unstructured, declared *fieldpath.Set) bool {
+	return ownership.Fingerprint(live, declared) != ownership.Fingerprint(written, declared)
 }
 
 // WithUID returns a copy of body whose apply can neither create an object nor change a successor of live.

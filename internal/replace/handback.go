@@ -72,11 +72,12 @@ func declaredPart(fields *fieldpath.Set, declared *unstructured.Unstructured) *f
 }
 
 // releaseUndeclared gives up what was applied only to keep it, so that the next apply does not prune it.
-func releaseUndeclared(ctx context.Context, client *tenant.Client, live *unstructured.Unstructured, target *Target) (*unstructured.Unstructured, error) {
+// Others give up what is taken in the same write.
+func releaseUndeclared(ctx context.Context, client *tenant.Client, live *unstructured.Unstructured, target *Target, taken takeover) (*unstructured.Unstructured, error) {
 	us, declared := ownership.Applier(target.Manager), target.Declared()
 	return Reassign(ctx, client, live, target.Manager, func(_ *unstructured.Unstructured, table ownership.Table) ownership.Table {
 		ours := table.Fields(us)
-		return table.Release(ours.Difference(declaredPart(ours, declared)), us)
+		return taken.apply(table).Release(ours.Difference(declaredPart(ours, declared)), us)
 	})
 }
 

@@ -30,7 +30,7 @@ func (e *edit) tryApply(ctx context.Context) error {
 
 // tryOtherWays overwrites the object where an apply was rejected, or would not do all that it should.
 func (e *edit) tryOtherWays(ctx context.Context, rejection error) (*Witness, error) {
-	onlyOurs := rejection == nil && e.stale.Empty() && len(e.predecessors) == 0
+	onlyOurs := rejection == nil && e.stale.Empty() && len(e.predecessors) == 0 && !e.dropsTaken
 	switch {
 	case refusal.Denial(rejection):
 		return nil, rejection

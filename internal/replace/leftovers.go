@@ -37,8 +37,11 @@ type Handover struct {
 	// Owner is the workload now. It is nil if there is none, and Final then says that none will come.
 	Owner *unstructured.Unstructured
 	Final bool
-	// Moves are those that Services have yet to make.
+	// Edited means that a newer manifest has yet to reach Owner. It may undo the change, so no Pod goes meanwhile.
+	Edited bool
+	// Moves are those that Services have yet to make. Leaving means that they never will.
 	Moves              []*kinds.Move
+	Leaving            bool
 	Manager            string
 	Approvals          []string
 	GracePeriodSeconds *int64
@@ -51,8 +54,8 @@ type Handover struct {
 // Wait is what leftovers wait for. The zero value stands for the new Pods.
 type Wait struct {
 	Message string
-	// ForService means that only a Service's move is missing.
-	ForService bool
+	// Service is the name of one whose move is all that is missing.
+	Service string
 	// ApprovalID is set if an approval would delete Pod now.
 	ApprovalID, Pod string
 }
@@ -85,23 +88,37 @@ func (h *Handover) retire(ctx context.Context, leftover v1alpha1.Leftover) (done
 	switch fate, err := kinds.FateOf(h.Owner, orphan); {
 	case err != nil || fate == kinds.Adopted:
 		return err == nil, err
-	case fate == kinds.Serving && (h.Owner != nil || !h.Final), h.awaitsService(orphan):
+	case h.Leaving && h.selectedBy(orphan) != nil && kinds.Serves(orphan):
+		h.leaveBehind(orphan, h.selectedBy(orphan).Service.String()+" still sends traffic there")
+		return true, nil
+	case fate == kinds.Serving && (h.Owner != nil || !h.Final), h.isNeeded(orphan):
 		return false, nil
 	}
 	err = h.delete(ctx, leftover, orphan.GetResourceVersion())
 	if refusal.Denial(err) && kinds.MayStayBehind(leftover) {
-		message := fmt.Sprintf("its old %s is left behind, because %s may not delete it.", tenant.RefOf(orphan), h.Client.Account)
-		h.Events, err = append(h.Events, Event{Reason: v1alpha1.EventCaution, UID: h.Record.UID, Message: message}), nil
+		h.leaveBehind(orphan, h.Client.Account.String()+" may not delete it")
+		return true, nil
 	}
 	return err == nil, err
 }
 
-func (h *Handover) awaitsService(orphan *unstructured.Unstructured) bool {
-	move := h.selectedBy(orphan)
-	if move == nil || !kinds.Serves(orphan) {
+func (h *Handover) leaveBehind(orphan *unstructured.Unstructured, why string) {
+	message := fmt.Sprintf("its old %s is left behind, because %s.", tenant.RefOf(orphan), why)
+	h.Events = append(h.Events, Event{Reason: v1alpha1.EventCaution, UID: h.Record.UID, Message: message})
+}
+
+// isNeeded reports whether an orphan goes on serving, although the new Pods are available.
+func (h *Handover) isNeeded(orphan *unstructured.Unstructured) bool {
+	switch move := h.selectedBy(orphan); {
+	case !kinds.Serves(orphan):
+		return false
+	case h.Edited:
+		h.Wait = Wait{Message: "its old Pods go on serving until the newest manifest has been applied."}
+	case move != nil:
+		h.Wait = Wait{Service: move.Service.Name, Message: "its old Pods go on serving until " + move.Service.String() + " has its new selector."}
+	default:
 		return false
 	}
-	h.Wait = Wait{ForService: true, Message: "its old Pods go on serving until " + move.Service.String() + " has its new selector."}
 	return true
 }
 
@@ -131,8 +148,10 @@ func (h *Handover) delete(ctx context.Context, leftover v1alpha1.Leftover, resou
 }
 
 func (h *Handover) noteRetired(leftover v1alpha1.Leftover, how string) {
+	hurried := policy.Delete{Purpose: policy.Prune, Deletion: tenant.Deletion{UID: leftover.UID}}
 	h.Events = append(h.Events, Event{
 		Reason: v1alpha1.EventDeleted, UID: leftover.UID, Leftover: kinds.OrphanRef(h.Record.Namespace, leftover),
-		Message: how + ", as a leftover of " + h.Record.String() + ".",
+		ApprovalID: policy.ApprovalOf(hurried, policy.Rules{Approvals: h.Approvals}),
+		Message:    how + ", as a leftover of " + h.Record.String() + ".",
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -14,12 +15,18 @@ import (
 )
 
 // releaseMarks are the labels and annotations by which other tools know their objects.
-var releaseMarks = []struct{ key, owner string }{
-	{"meta.helm.sh/release-name", "the Helm release "},
+var releaseMarks = append([]releaseMark{{"meta.helm.sh/release-name", "the Helm release "}}, reconcilerMarks...)
+
+type releaseMark struct{ key, owner string }
+
+// reconcilerMarks are those of the tools that apply an object again and again, and reconcilers their field managers.
+var reconcilerMarks = []releaseMark{
 	{"kustomize.toolkit.fluxcd.io/name", "Flux's Kustomization "},
 	{"helm.toolkit.fluxcd.io/name", "Flux's HelmRelease "},
 	{"argocd.argoproj.io/tracking-id", "Argo CD's application "},
 }
+
+var reconcilers = map[string]string{"kustomize-controller": "Flux", "helm-controller": "Flux", "argocd-controller": "Argo CD", "argocd-application-controller": "Argo CD"}
 
 // DroppedItem is a list item by the name that a message shows, and by what an approval stands for.
 type DroppedItem struct{ Name, ID string }
@@ -32,8 +39,10 @@ func LossesOf(target *Target, live *unstructured.Unstructured, last Record, plan
 		}
 	}
 	if recreate := plan.Recreate; recreate != nil {
-		if !recreate.Entry.Shared && !syncedBefore(target, live, last) {
-			add(policy.Release, releasesOf(live)...)
+		if recreate.Entry.Shared {
+			add(policy.Agreement, keepersOf(live)...)
+		} else if !syncedBefore(target, live, last) {
+			add(policy.Release, releasesOf(live, releaseMarks)...)
 		}
 		add(policy.Dependents, recreate.Dependents...)
 	}
@@ -55,8 +64,22 @@ func syncedBefore(target *Target, live *unstructured.Unstructured, last Record) 
 	return last.UID == live.GetUID() || owner != "" && live.GetAnnotations()[v1alpha1.AnnotationOwner] == owner
 }
 
-func releasesOf(live *unstructured.Unstructured) (releases []string) {
-	for _, mark := range releaseMarks {
+// keepersOf names what would go on trying to give live the definition that it had.
+func keepersOf(live *unstructured.Unstructured) []string {
+	if controller := metav1.GetControllerOf(live); controller != nil {
+		return []string{controller.Kind + " " + controller.Name}
+	}
+	keepers := releasesOf(live, reconcilerMarks)
+	for _, entry := range live.GetManagedFields() {
+		if tool := reconcilers[entry.Manager]; tool != "" && len(keepers) == 0 {
+			keepers = []string{tool}
+		}
+	}
+	return keepers
+}
+
+func releasesOf(live *unstructured.Unstructured, marks []releaseMark) (releases []string) {
+	for _, mark := range marks {
 		// Argo CD's ID goes on with the object's own name.
 		if name, _, _ := strings.Cut(cmp.Or(live.GetAnnotations()[mark.key], live.GetLabels()[mark.key]), ":"); name != "" {
 			releases = append(releases, mark.owner+name)

@@ -13,7 +13,7 @@ func (a *advance) end(outcome v1alpha1.Outcome) (Next, error) {
 	record := &a.Record
 	a.Ended = v1alpha1.HistoryEntry{
 		ObjectReference: record.ObjectReference, OldUID: a.status.OldUID, Fields: a.status.Fields,
-		StartedAt: *a.status.StartedAt, FinishedAt: stored(a.in.Now), Outcome: outcome,
+		StartedAt: *a.status.StartedAt, FinishedAt: stored(a.in.Now), Outcome: outcome, Approval: a.status.Approval,
 	}
 	if a.Live != nil {
 		a.Ended.NewUID, record.Launch = a.Live.GetUID(), nil

@@ -152,7 +152,7 @@ func (r *Rehearsal) rehearseDeletes(ctx context.Context, change *kinds.Change, f
 // Request is what policy.Allow has to judge, as far as the rehearsal knows it.
 func (r *Rehearsal) Request() policy.Delete {
 	return policy.Delete{
-		Purpose: policy.Recreate, Object: tenant.RefOf(r.Entry.Old), Deletion: r.deletion, Protected: r.Protected(),
+		Purpose: policy.Recreate, Object: tenant.RefOf(r.Entry.Old), Deletion: r.deletion, Protected: r.Protected(), Scope: r.Scope,
 		Revision: r.Entry.Revision, Requested: r.Rejection == "", Unproven: r.Doubt != "", Drifted: r.Drifted, Rerun: isRerun(r.Fields),
 	}
 }

@@ -109,7 +109,7 @@ func lasting(live *unstructured.Unstructured) []manifest.Pointer {
 	pointers := slices.Concat(kinds.Of(live).Assigned, bookkeeping(live), []manifest.Pointer{
 		replicasPointer, {"status"}, {"metadata", "finalizers"}, {"metadata", "ownerReferences"},
 	})
-	for _, guard := range []string{v1alpha1.AnnotationForce, v1alpha1.AnnotationPrune, manifest.HelmResourcePolicy} {
+	for _, guard := range []string{v1alpha1.AnnotationForce, v1alpha1.AnnotationPrune, v1alpha1.AnnotationPausedUntil, manifest.HelmResourcePolicy} {
 		pointers = append(pointers, manifest.Pointer{"metadata", "annotations", guard})
 	}
 	return pointers

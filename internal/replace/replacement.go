@@ -110,6 +110,8 @@ type Event struct {
 	Reason, Message string
 	UID             types.UID
 	Leftover        tenant.Ref
+	// ApprovalID is set if the Leftover went on an approval of its own.
+	ApprovalID string
 }
 
 // Begin returns the replacement, and the record to store with its Entry before the first Advance.

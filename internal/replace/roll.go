@@ -34,13 +34,16 @@ func (h *Handover) roll(ctx context.Context, pods []v1alpha1.Leftover) ([]v1alph
 		}
 		return nil, nil
 	}
-	h.Wait.Message = fmt.Sprintf("its Pods are being replaced one at a time, and %d of %d have gone", gone, len(roll.Leftovers))
+	h.Wait.Message = fmt.Sprintf("its Pods are being replaced one at a time (%d of %d gone)", gone, len(roll.Leftovers))
 	err = h.takeTurn(ctx, roll, roll.Next(h.Now))
 	h.Wait.Message += "."
 	return roll.Leftovers, err
 }
 
 func (h *Handover) takeTurn(ctx context.Context, roll *kinds.Roll, turn kinds.Turn) error {
+	if h.Edited {
+		turn = kinds.Turn{Wait: "the next goes once the newest manifest has been applied"}
+	}
 	if turn.Wait != "" && (!turn.Stuck || !h.askFor(turn.Pods[0])) {
 		h.waitFor(turn.Wait)
 		return nil
@@ -51,7 +54,7 @@ func (h *Handover) takeTurn(ctx context.Context, roll *kinds.Roll, turn kinds.Tu
 		pod.SetLabels(roll.Pod(leftover).Labels)
 		if move := h.selectedBy(pod); move != nil && move.Due() && !turn.AtOnce {
 			// Until then the Service would lose a Pod with each turn, and gain none.
-			h.Wait.ForService = true
+			h.Wait.Service = move.Service.Name
 			h.waitFor(leftover.Name + " goes once " + move.Service.String() + " has its new selector")
 			return nil
 		}
@@ -92,7 +95,7 @@ func (h *Handover) askFor(pod v1alpha1.Leftover) (approved bool) {
 }
 
 func (h *Handover) waitFor(what string) {
-	if h.Wait.Message += ". " + what; h.Wait.ApprovalID != "" {
+	if h.Wait.Message += ": " + what; h.Wait.ApprovalID != "" {
 		h.Wait.Message += ". An approval deletes " + h.Wait.Pod + " now"
 	}
 }

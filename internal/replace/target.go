@@ -38,6 +38,9 @@ type Target struct {
 	// RecreateOnHash is of the values there.
 	RecreateOnHash string
 	Force          Force
+
+	// injected are the fields of Manifest whose values are somebody else's.
+	injected *fieldpath.Set
 }
 
 // Force is whether and how an object may be deleted.
@@ -68,8 +71,14 @@ func (t *Target) fingerprint(live *unstructured.Unstructured, ours *fieldpath.Se
 	return t.Key.Hash(ownership.Fingerprint(live, ours))
 }
 
-// Declared returns the manifest without its ignored fields: what the manager is to own.
-func (t *Target) Declared() *unstructured.Unstructured { return without(t.Manifest, t.Ignored...) }
+// Declared returns the manifest without its ignored and injected fields: what the manager is to own.
+func (t *Target) Declared() *unstructured.Unstructured {
+	declared := without(t.Manifest, t.Ignored...)
+	if t.injected != nil {
+		return ownership.Without(declared, t.injected)
+	}
+	return declared
+}
 
 func without(object *unstructured.Unstructured, pointers ...manifest.Pointer) *unstructured.Unstructured {
 	if len(pointers) > 0 {

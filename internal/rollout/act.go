@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
@@ -31,7 +32,7 @@ func (p *pass) record(ctx context.Context, lookups *kinds.Lookups, d *decision) 
 	case change:
 		if d.hold != nil {
 			p.holdChange(d, d.hold)
-		} else if d.plan.Recreate == nil && d.plan.Action != v1alpha1.ActionNone && !d.isEdited() {
+		} else if d.plan.Recreate == nil && d.plan.Action != v1alpha1.ActionNone && !d.isEdited() && !p.giveWay(d) {
 			p.backOffFromFight(d)
 		}
 	case notYet:
@@ -80,8 +81,7 @@ func (p *pass) holdChange(d *decision, hold *policy.Hold) {
 		d.showPlanned(d.planned())
 	}
 	if hold.Cause == policy.OutsideWindow {
-		// A timer does not follow a clock that is set or a machine that sleeps. The window may have opened just now.
-		p.retryIn(min(max(hold.Opens.Sub(p.Clock.Now()), time.Millisecond), 10*time.Minute))
+		p.retryAt(hold.Opens)
 	}
 }
 
@@ -157,6 +157,7 @@ func (p *pass) afterWrites(changes []*decision) {
 
 func (p *pass) writeInPlace(ctx context.Context, lookups *kinds.Lookups, d *decision) error {
 	p.passOnWarnings(d)
+	before := d.live
 	if d.plan.Write != nil {
 		live, err := d.plan.Write(ctx)
 		if err != nil {
@@ -171,19 +172,26 @@ func (p *pass) writeInPlace(ctx context.Context, lookups *kinds.Lookups, d *deci
 	d.describe("", "")
 	if d.plan.Action != v1alpha1.ActionNone {
 		d.record.Action = d.plan.Action
-		reason, message := v1alpha1.EventUpdated, "updated in place"
-		if d.plan.Action == v1alpha1.ActionCreate {
-			reason, message = v1alpha1.EventCreated, "created"
-		} else if d.member.patch != nil {
-			reason, message = v1alpha1.EventPatched, "applied"
-		}
-		if d.isEdited() || d.isRerun() {
-			d.cached.fight = fight{}
-		} else {
-			d.cached.fight.repaired(time.Now())
-			message += " to undo drift"
-		}
-		p.note(d.item, reason, d.live.GetUID(), "%s.", message)
+		p.noteWrite(d, before)
 	}
 	return p.settle(ctx, lookups, d.item)
+}
+
+// noteWrite reports a create or an update. before is nil for a create.
+func (p *pass) noteWrite(d *decision, before *unstructured.Unstructured) {
+	reason, message := v1alpha1.EventUpdated, "updated in place"
+	if before == nil {
+		reason, message = v1alpha1.EventCreated, "created"
+	} else if d.member.patch != nil {
+		reason, message = v1alpha1.EventPatched, "applied"
+	}
+	if !d.isRepair() {
+		d.cached.fight = fight{}
+	} else {
+		message += p.noteRepair(d, before)
+	}
+	p.note(d.item, reason, d.live.GetUID(), "%s.", message)
+	if len(d.request.Losses) > 0 {
+		p.rememberApproved(d.ref(), d.live.GetUID(), v1alpha1.OutcomeUpdated, policy.ApprovalOf(d.request, d.rules))
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
+	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
 )
@@ -116,6 +117,7 @@ func (p *pass) announceChange(d *decision, id string, batch journal.Batch) (begu
 	if rehearsal := d.plan.Recreate; rehearsal != nil {
 		d.describe(v1alpha1.ReasonWaitingForDeletion, "deleting it, because of "+replace.DescribeCause(rehearsal.Fields)+".")
 		begun, *record = replace.Begin(rehearsal, *record, id, p.Clock.Now())
+		record.Replacement.Approval = p.approval(policy.ApprovalOf(d.request, d.rules))
 		batch[entryKey(record)], err = json.Marshal(rehearsal.Entry)
 	}
 	return begun, err

@@ -3,6 +3,8 @@ package rollout
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/patch"
@@ -36,6 +38,8 @@ type cached struct {
 	trouble backoff
 	fight   fight
 	inquiry inquiry
+	// statefulSets are those that a custom resource has or had, as last listed.
+	statefulSets map[tenant.Ref]types.UID
 	// vanished is how long a Job, or the target of an ending, has been missing.
 	vanished backoff
 	// launchFailed means that the create of the stored Launch is known not to have happened.

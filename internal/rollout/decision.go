@@ -24,7 +24,7 @@ const (
 	// change has a rehearsed plan. A recreate also has a request, and may have a hold.
 	change
 
-	// The rest are for what has left the set. forget needs no write, and release only one of our marks.
+	// The rest are for what has left the set. forget needs no write, and release only takes our ownership off.
 	forget
 	release
 	// prune has a request and findings, and may have a hold.
@@ -52,9 +52,13 @@ type decision struct {
 	// remark ends the sentence about a release or the end of a patch, and warns makes that a Warning.
 	remark string
 	warns  bool
+	// heir is the set that takes over an object which is released.
+	heir string
 	// journalLost means that a patch's earlier values have been deleted.
 	journalLost bool
 }
 
-// isRerun reports whether the decision is about a failed Job that a person wants run again.
-func (d *decision) isRerun() bool { return d.stored != nil && d.rules.Reruns(*d.stored) }
+// isRepair reports a change that neither an edit nor the approval of another run has asked for.
+func (d *decision) isRepair() bool {
+	return !d.isEdited() && (d.stored == nil || !d.rules.Reruns(*d.stored))
+}

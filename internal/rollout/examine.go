@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -32,10 +33,12 @@ type examiner struct {
 	now         time.Time
 	// replacing are the objects whose delete this set has sent.
 	replacing map[key]bool
+	// leaving means that the whole set is being removed.
+	leaving bool
 }
 
 func (p *pass) examiner(stage []*item) *examiner {
-	return &examiner{&p.set, p.lookups(stage...), p.Cache.Follower, p.journal, p.OwnerExists, p.Clock.Now(), p.beingReplaced()}
+	return &examiner{&p.set, p.lookups(stage...), p.Cache.Follower, p.journal, p.OwnerExists, p.Clock.Now(), p.beingReplaced(), p.leaving}
 }
 
 // decide runs examine for each item, several at once. An error becomes the item's verdict.
@@ -73,7 +76,7 @@ func (e *examiner) member(ctx context.Context, d *decision, allowed access) (ver
 	case e.cachedAsSynced(d.item):
 		return unchanged, nil
 	case !allowed.lets(d.item):
-		return notYet, nil
+		return e.awaitTurn(ctx, d.item)
 	}
 	if err := d.readLive(ctx, e.lookups.Client); err != nil {
 		return failed, err
@@ -87,7 +90,7 @@ func (e *examiner) member(ctx context.Context, d *decision, allowed access) (ver
 	case d.live != nil && d.live.GetDeletionTimestamp() != nil:
 		return terminating, nil
 	}
-	if err := e.refuseWrongObject(ctx, d.item); err != nil {
+	if err := cmp.Or(e.refuseWrongObject(ctx, d.item), e.refusePaused(d.item)); err != nil {
 		return failed, err
 	}
 	if d.member.patch != nil {
@@ -105,7 +108,7 @@ func (e *examiner) manifestMember(ctx context.Context, d *decision, allowed acce
 			d.plan, err = replace.Rerun(ctx, e.lookups, target, d.live)
 			return err
 		})
-	case d.live != nil && replace.Settled(target, d.live, d.last()):
+	case d.live != nil && (d.member.options.CreateOnly || replace.Settled(target, d.live, d.last())):
 		return matches, nil
 	case allowed == lookOnly:
 		return notYet, nil
@@ -174,7 +177,8 @@ func (e *examiner) cachedAsSynced(it *item) bool {
 	sighting, watched := e.follower.Peek(it.ref())
 	return watched && seen.resourceVersion != "" && seen.resourceVersion == sighting.ResourceVersion && !it.record.InFlight() &&
 		seen.revision == it.member.target.Revision && !it.isEdited() && sighting.UID == it.record.UID &&
-		(seen.health.Expires.IsZero() || e.now.Before(seen.health.Expires)) && !slices.Contains(e.set.Options.Approvals, it.record.ApprovalID)
+		(seen.health.Expires.IsZero() || e.now.Before(seen.health.Expires)) &&
+		!slices.Contains(e.set.Options.Approvals, it.record.ApprovalID) && e.hasSameStatefulSets(it)
 }
 
 // readTogether reads with one list the objects that make up much of their collection. If it
@@ -216,7 +220,7 @@ func (e *examiner) refuseWrongObject(ctx context.Context, it *item) error {
 	case it.live == nil || it.member.patch != nil:
 		return nil
 	}
-	if controller, declared := metav1.GetControllerOf(it.live), metav1.GetControllerOf(it.member.target.Manifest); controller != nil && (declared == nil || declared.UID != controller.UID) {
+	if controller, declared := metav1.GetControllerOf(it.live), metav1.GetControllerOf(it.member.target.Manifest); controller != nil && !it.member.options.CreateOnly && (declared == nil || declared.UID != controller.UID) {
 		return refusal.New(v1alpha1.ReasonOwnedByOther, "%s %s controls it. Change that object instead, or use a patch.", controller.Kind, controller.Name)
 	}
 	return e.refuseOthersMark(ctx, it.live.GetAnnotations()[v1alpha1.AnnotationOwner])

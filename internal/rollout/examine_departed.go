@@ -16,26 +16,53 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-// departure examines an object that has left the set. leaving means that the whole set goes.
-func (e *examiner) departure(ctx context.Context, d *decision, deletes, leaving bool) (verdict, error) {
+// departure examines an object that has left the set.
+func (e *examiner) departure(ctx context.Context, d *decision, deletes bool) (verdict, error) {
 	deletes = deletes && !d.record.Removal.Keep
-	if !deletes && leaving {
-		// The owner mark lapses with its owner.
-		return forget, nil
-	}
 	ours, err := e.readOwned(ctx, d.item)
 	switch {
 	case refusal.Denial(err) && (!deletes || d.record.UID == ""):
 		return forget, nil
 	case err != nil || !ours:
 		return forget, err
-	case !deletes || manifest.Kept(d.live.GetAnnotations()):
-		d.remark = "."
-		return release, nil
+	}
+	paused := e.refusePaused(d.item)
+	if paused != nil && !e.leaving {
+		return failed, paused
+	}
+	switch stays, err := e.whyItStays(ctx, d, deletes); {
+	case stays || err != nil:
+		return release, err
 	case d.live.GetDeletionTimestamp() != nil:
 		return terminating, nil
+	case paused != nil:
+		d.remark, d.warns = ", because it is paused.", true
+		return release, nil
 	}
-	return e.rehearsePrune(ctx, d, leaving)
+	return e.rehearsePrune(ctx, d)
+}
+
+// whyItStays reports whether an object is let go and not deleted, and gives the decision the remark on that.
+func (e *examiner) whyItStays(ctx context.Context, d *decision, deletes bool) (bool, error) {
+	heirs, err := e.journal.heirs(ctx, e.set.Owner)
+	switch d.heir = heirs[d.key]; {
+	case d.heir != "":
+		d.remark = ", because the ForceSync " + d.heir + " takes it over."
+		return true, nil
+	case !deletes && e.leaving:
+		// That is what deleting a set usually does, and no news.
+		return true, err
+	case !deletes || manifest.Kept(d.live.GetAnnotations()) || err != nil:
+		d.remark = "."
+		return true, err
+	}
+	tool, err := replace.AppliedByAnother(d.live, e.set.Options.FieldManager, func(fingerprint string) bool {
+		return d.record.Fingerprint != "" && d.record.Fingerprint != fingerprint && d.record.Fingerprint != e.set.Key.Hash(fingerprint)
+	})
+	if tool != "" {
+		d.remark = ", because the field manager " + tool + " applies all of it."
+	}
+	return tool != "", err
 }
 
 // readServed reads an object in a version that the server has today. If it has none, there is no object.
@@ -72,12 +99,12 @@ func (e *examiner) readOwned(ctx context.Context, it *item) (bool, error) {
 	return unrecorded || it.record.UID == it.live.GetUID(), err
 }
 
-func (e *examiner) rehearsePrune(ctx context.Context, d *decision, leaving bool) (_ verdict, err error) {
+func (e *examiner) rehearsePrune(ctx context.Context, d *decision) (_ verdict, err error) {
 	// The spec's propagation is about replacements: its Orphan would leak what a pruned object runs.
 	force := replace.Force{Propagation: deletionPropagation(d.record.Removal.Propagation), GracePeriodSeconds: e.set.Options.Force.GracePeriodSeconds}
 	d.request, d.findings, err = replace.ReviewPrune(ctx, e.lookups, d.live, e.set.Options.FieldManager, force)
 	d.request.Record, d.rules = d.record, policy.Rules{Approvals: e.set.Options.Approvals}
-	if leaving {
+	if e.leaving {
 		// Whoever deletes the whole set has asked for this delete.
 		d.request.Record.Removal.Manual = false
 	} else if d.rules.DefaultApproval = e.set.Options.Force.Approval; err == nil {
@@ -87,7 +114,7 @@ func (e *examiner) rehearsePrune(ctx context.Context, d *decision, leaving bool)
 
 	// A set that is being removed waits for nobody.
 	refused, _ := errors.AsType[*refusal.Error](err)
-	switch letGo := leaving && d.hold != nil && !refusal.Transient(err); {
+	switch letGo := e.leaving && d.hold != nil && !refusal.Transient(err); {
 	case refused != nil && (letGo || refused.Reason == v1alpha1.ReasonLockOut):
 		d.remark, d.warns = ": "+refused.Message, true
 		return release, nil

@@ -65,6 +65,9 @@ func (e *examiner) patchEnding(ctx context.Context, d *decision, keepValues bool
 	if err != nil || d.live == nil {
 		return forget, cmp.Or(err, awaitReturn(d))
 	}
+	if err := e.refusePaused(d.item); err != nil && !e.leaving {
+		return failed, err
+	}
 	d.cached.vanished = backoff{}
 	ending := patch.Ending{Mode: cmp.Or(status.OnDelete, v1alpha1.PatchRetain), TransferTo: status.TransferTo}
 	if keepValues {

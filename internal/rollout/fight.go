@@ -5,8 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/patch"
 	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/replace"
 )
 
 const (
@@ -39,6 +43,41 @@ func (f *fight) pause(now time.Time) time.Duration {
 
 func (f *fight) repaired(now time.Time) { f.rounds, f.repairedAt = f.rounds+1, now }
 
+// noteRepair counts a repair, and returns the end of the sentence about it. before is nil if the object was missing.
+func (p *pass) noteRepair(d *decision, before *unstructured.Unstructured) string {
+	d.cached.fight.repaired(time.Now())
+	if before == nil {
+		return " to undo drift"
+	}
+	if d.record.Patch != nil && before.GetUID() == d.record.UID {
+		patch.NoteReverts(d.record.Patch, d.plan.Rivals, p.Clock.Now())
+	}
+	text := " to undo drift"
+	if fields := replace.ChangedFields(before, d.plan.Result); len(fields) > 0 {
+		text += " in " + refusal.ShortList(fields)
+	}
+	if len(d.plan.Rivals) == 0 {
+		// The server does not record who removes a field.
+		return text
+	}
+	return text + ", which the manager " + refusal.ShortList(slices.Compact(d.plan.Rivals)) + " changed"
+}
+
+// giveWay stops a patch whose values one manager keeps changing, however slowly.
+func (p *pass) giveWay(d *decision) bool {
+	status := d.record.Patch
+	if status == nil {
+		return false
+	}
+	if status.ContestedBy = patch.Opponent(status, d.plan.Rivals, p.Clock.Now()); status.ContestedBy == "" {
+		return false
+	}
+	d.blocksOnlyItself = true
+	p.mark(d.item, v1alpha1.ReasonContested, fmt.Sprintf("the manager %s has changed its values three times in three hours, so the patch has stopped. "+
+		"Patch what %[1]s applies the object from, or have it ignore these fields. Then edit the patch, or set %s.", status.ContestedBy, v1alpha1.AnnotationRequestedAt))
+	return true
+}
+
 // backOffFromFight holds a repair back if too many have been undone.
 func (p *pass) backOffFromFight(d *decision) {
 	pause := d.cached.fight.pause(time.Now())
@@ -57,7 +96,7 @@ func (p *pass) backOffFromFight(d *decision) {
 // rivals names who set the drifted fields or, if they were removed, who wrote last.
 func rivals(d *decision) []string {
 	if len(d.plan.Rivals) > 0 {
-		return slices.Compact(d.plan.Rivals)
+		return slices.Compact(slices.Clone(d.plan.Rivals))
 	}
 	name, latest := "unknown (it only removes fields, which leaves no trace)", time.Time{}
 	for _, entry := range d.live.GetManagedFields() {

@@ -36,6 +36,8 @@ type item struct {
 	holdsUpNothing bool
 	// collides means that it is new, and was refused in a way that another object of its kind can cause.
 	collides bool
+	// timedOut means that its wait for health has lasted too long.
+	timedOut bool
 	// dropped takes the item out of the report.
 	dropped bool
 	// progress is where its replacement stood at the last Advance.
@@ -69,6 +71,9 @@ func newItem(k key, m *member, stored *v1alpha1.ObjectStatus, cached *cached, re
 	}
 	if retry && !it.record.InFlight() {
 		it.record.Attempt = nil
+	}
+	if retry && it.record.Patch != nil {
+		it.record.Patch.Reverts, it.record.Patch.ContestedBy = nil, ""
 	}
 	if cached.launchFailed {
 		it.record.Launch = nil

@@ -23,6 +23,10 @@ func savedKey(patchName string) string { return "patch/" + patchName }
 type journalReader struct {
 	store   Store
 	batches sync.Map
+
+	heirsOnce sync.Once
+	heirOf    map[key]string
+	heirsErr  error
 }
 
 func (j *journalReader) batch(id string, read func() (journal.Batch, error)) (journal.Batch, error) {
@@ -60,7 +64,7 @@ func (j *journalReader) neighbours(ctx context.Context, owner string, of *item) 
 	if j.store == nil {
 		return nil, nil
 	}
-	all, err := j.store.Neighbours(ctx, of.ref())
+	all, err := j.store.Neighbours(ctx, of.key.sharesObject)
 	return where(all, func(other Neighbour) bool { return other.Owner != owner || keyOf(&other.Record) != of.key }), storeError(err)
 }
 
@@ -73,8 +77,10 @@ func (j *journalReader) siblingValues(ctx context.Context, of *item, sibling Nei
 	batch, err := j.batch(status.Journal, func() (journal.Batch, error) { return sibling.Journal(ctx, status.Journal) })
 	switch {
 	case errors.Is(err, journal.ErrLost):
-		now, err := j.store.Neighbours(ctx, of.ref())
-		if err == nil && !slices.ContainsFunc(now, func(other Neighbour) bool { return other.Record.Patch != nil && *other.Record.Patch == *status }) {
+		now, err := j.store.Neighbours(ctx, of.key.sharesObject)
+		if err == nil && !slices.ContainsFunc(now, func(other Neighbour) bool {
+			return other.Record.Patch != nil && other.Record.Patch.Name == status.Name && other.Record.Patch.Journal == status.Journal
+		}) {
 			// The batch has been swept, because its set has moved on.
 			return saved, replace.ErrChanged
 		}

@@ -80,7 +80,9 @@ func (p *pass) fail(it *item, err error) {
 	problem := refusal.Explain(err, it.redactor())
 	it.blocksOnlyItself = problem.Reason == v1alpha1.ReasonTargetNotFound || it.record.Patch != nil && problem.Reason == v1alpha1.ReasonFieldConflict
 	it.retrying, it.collides = refusal.Transient(problem), it.isNew() && refusal.MayCollide(err)
-	p.mark(it, problem.Reason, problem.Message)
+	if p.mark(it, problem.Reason, problem.Message); problem.Reason == v1alpha1.ReasonPaused {
+		p.awaitEndOfPause(it)
+	}
 }
 
 // awaitDeletion reports a wait that began at since. holder says what keeps the object.
@@ -120,6 +122,7 @@ func (p *pass) passOn(it *item, events []replace.Event) {
 			p.note(it, event.Reason, event.UID, "%s", event.Message)
 		} else {
 			p.emit(Event{Reason: event.Reason, Message: clip(event.Leftover.String() + ": " + event.Message), Object: event.Leftover, UID: event.UID})
+			p.rememberApproved(event.Leftover, event.UID, v1alpha1.OutcomeDeleted, event.ApprovalID)
 		}
 	}
 }

@@ -43,6 +43,10 @@ func (k key) object() key {
 	return k
 }
 
+func (k key) sharesObject(record *v1alpha1.ObjectStatus) bool {
+	return record.Name == k.name && keyOf(record).object() == k.object()
+}
+
 // place is a position in the order of a set.
 type place struct {
 	wave  int32
@@ -104,6 +108,10 @@ func (m *member) completeManifest(set *Set) error {
 		target.Key = set.Key
 	}
 	declared := target.Declared()
+	if m.options.CreateOnly {
+		// No edit can reach the object, so none is a new revision. Taking the annotation off is one.
+		declared = &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": m.ref.Name}, "createOnly": true}}
+	}
 	target.PlainRevision, target.FromChart = manifest.Revision(declared), m.options.FromChart && m.key.kind == secretKind
 	target.Revision, target.RecreateOnHash = target.Key.Revision(target.PlainRevision), target.Key.Hash(manifest.HashAt(declared, target.RecreateOn))
 	if set.Owner != "" {
@@ -136,7 +144,7 @@ func (m *member) ignore(rules []v1alpha1.IgnoreRule) error {
 }
 
 func (m *member) completePatch(owner, origin string) error {
-	if m.options.Force != "" || m.options.Strategy != "" || m.options.RecreateOn != nil || m.options.Keep {
+	if m.options.Force != "" || m.options.Strategy != "" || m.options.RecreateOn != nil || m.options.Keep || m.options.CreateOnly {
 		return refusal.New(v1alpha1.ReasonInvalidManifest,
 			"%s: a patch's manifest takes only the annotations wave, approval and propagation. Use the patch's own force and onDelete.", origin)
 	}

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -25,8 +26,8 @@ type pass struct {
 	journal *journalReader
 	// wideLookups keeps the lists that are made once in a pass.
 	wideLookups *kinds.Lookups
-	// editedServices are as the pass found them, so that work on any item may read them.
-	editedServices []editedService
+	// services are as the pass found them, so that work on any item may read them.
+	services []unsettledService
 
 	// leaving means that the whole set is being removed.
 	leaving bool
@@ -34,6 +35,8 @@ type pass struct {
 	fullResync bool
 	// createFailing means that an object was deleted and cannot be created.
 	createFailing atomic.Bool
+	// followsMore means that something to watch has been found since the pass began.
+	followsMore atomic.Bool
 
 	mu     sync.Mutex
 	report Report
@@ -56,7 +59,7 @@ func (r *Runner) newPass(set Set, state State) *pass {
 		r.Cache.trouble = backoff{}
 	}
 	p.gatherItems(state)
-	p.findEditedServices()
+	p.findUnsettledServices()
 	// A watch has to be in place before the read, or a change between the two is missed.
 	p.follow()
 	return p
@@ -97,7 +100,7 @@ func (p *pass) follow() {
 			// A patch recreates its target from the last state that it had.
 			whole = append(whole, it.ref())
 		}
-		refs = append(refs, it.ref())
+		refs = slices.AppendSeq(append(refs, it.ref()), maps.Keys(it.cached.statefulSets))
 		for _, leftover := range it.record.Leftovers {
 			refs = append(refs, kinds.OrphanRef(it.record.Namespace, leftover))
 		}
@@ -126,6 +129,11 @@ func (p *pass) retryIn(delay time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.report.RetryAfter(delay)
+}
+
+// retryAt looks in between too, because a timer does not follow a clock that is set or a machine that sleeps.
+func (p *pass) retryAt(when time.Time) {
+	p.retryIn(min(max(when.Sub(p.Clock.Now()), time.Millisecond), 10*time.Minute))
 }
 
 func where[T any](items []T, keep func(T) bool) []T {

@@ -32,7 +32,7 @@ func PhaseOf(reason string) Phase {
 		v1alpha1.ReasonHandingOver, v1alpha1.ReasonQueued, v1alpha1.ReasonPruning, v1alpha1.ReasonRetrying, v1alpha1.ReasonWaitingForHealth:
 		return Working
 	case v1alpha1.ReasonAwaitingApproval, v1alpha1.ReasonOutsideWindow, v1alpha1.ReasonDeletionBlocked, v1alpha1.ReasonInUse,
-		v1alpha1.ReasonContested, v1alpha1.ReasonDrifted, v1alpha1.ReasonSourceNotFound, v1alpha1.ReasonSourceEmpty, v1alpha1.ReasonDigestMismatch,
+		v1alpha1.ReasonContested, v1alpha1.ReasonPaused, v1alpha1.ReasonDrifted, v1alpha1.ReasonSourceNotFound, v1alpha1.ReasonSourceEmpty, v1alpha1.ReasonDigestMismatch,
 		v1alpha1.ReasonTargetNotFound, v1alpha1.ReasonKindNotFound, v1alpha1.ReasonNamespaceNotFound, v1alpha1.ReasonServiceAccountNotFound:
 		return Held
 	}

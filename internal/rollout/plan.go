@@ -54,7 +54,7 @@ func (p *pass) plan(ctx context.Context) (all []*decision) {
 	}
 	for _, stage := range inReverse(p.prunable()) {
 		e := p.examiner(stage)
-		describe(decide(stage, func(d *decision) (verdict, error) { return e.departure(ctx, d, p.options.Prune, false) }))
+		describe(decide(stage, func(d *decision) (verdict, error) { return e.departure(ctx, d, p.options.Prune) }))
 	}
 	return all
 }
@@ -74,7 +74,7 @@ func (p *pass) describePlan(ctx context.Context, lookups *kinds.Lookups, d *deci
 		p.awaitLive(d.item, v1alpha1.ReasonWaitingForDeletion)
 		return nil
 	case forget, release:
-		d.dropped, message = d.record.UID == "", "would no longer be managed."
+		d.dropped, message = d.record.UID == "", "would no longer be managed"+cmp.Or(d.remark, ".")
 	case prune:
 		action, message = v1alpha1.ActionDelete, d.describePrune()
 	case endPatch:

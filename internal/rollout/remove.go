@@ -1,9 +1,9 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
@@ -14,99 +14,6 @@ import (
 )
 
 const afterDependents = "it is deleted after the objects that may depend on it."
-
-// prune deals with the objects that have left the set.
-func (p *pass) prune(ctx context.Context) {
-	departed := p.prunable()
-	if awaited, mayHurry := p.awaitedMember(); p.options.Prune && awaited != "" {
-		departed = p.hurried(departed, awaited, mayHurry)
-	}
-	p.remove(ctx, departed, p.options.Prune)
-	if slices.ContainsFunc(departed, func(it *item) bool { return it.dropped && len(p.successorsOf(it)) > 0 }) {
-		// What it held is set free a moment after it has gone.
-		p.Cache.prerequisiteAt = time.Now()
-		p.retryIn(time.Millisecond)
-	}
-}
-
-// successorsOf returns the new objects that may have been refused because old is still there.
-func (p *pass) successorsOf(old *item) []*item {
-	return where(p.items, func(it *item) bool { return it.collides && it.key.kind == old.key.kind })
-}
-
-// nameObstacles tells each refused new object which of the waiting prunes may be in its way.
-func (p *pass) nameObstacles(departed []*item) {
-	for _, it := range where(p.items, func(it *item) bool { return it.collides }) {
-		var names []string
-		for _, old := range where(departed, func(old *item) bool { return old.key.kind == it.key.kind && old.record.ApprovalID != "" }) {
-			names = append(names, old.String())
-		}
-		if len(names) > 0 {
-			it.record.Message = clip(it.record.Message + " If the cause is " + refusal.ShortList(names) + ", which waits to be pruned, an approval deletes that first." +
-				" This cannot be rehearsed: if the new object is still refused, neither will be there.")
-		}
-	}
-}
-
-// hurried returns the prunes that a person has let go now, and marks the others as waiting.
-// New Pods may need the volume or the port of the old ones.
-func (p *pass) hurried(departed []*item, awaited string, mayHurry bool) []*item {
-	var resourceWaits bool
-	approved := where(departed, func(it *item) bool {
-		switch hold := policy.Wait(it.record.UID, policy.Rules{Approvals: p.options.Approvals}); {
-		case !mayHurry && len(p.successorsOf(it)) == 0 || it.record.UID == "" || it.record.Removal.Keep:
-			p.mark(it, v1alpha1.ReasonPending, "it is pruned once "+awaited+".")
-		case hold != nil:
-			p.mark(it, v1alpha1.ReasonPending, "it is pruned once "+awaited+". An approval lets it go now.")
-			it.record.Action, it.record.ApprovalID = v1alpha1.ActionDelete, hold.ApprovalID
-			resourceWaits = resourceWaits || kinds.MayNeedOperator(it.key.kind)
-		default:
-			return true
-		}
-		return false
-	})
-	p.nameObstacles(departed)
-	return where(approved, func(it *item) bool {
-		waits := resourceWaits && kinds.MayBeOperator(it.key.kind)
-		if waits {
-			p.mark(it, v1alpha1.ReasonPending, afterDependents)
-		}
-		return !waits
-	})
-}
-
-// awaitedMember says what in the set a prune waits for, and whether only health stands in its way.
-func (p *pass) awaitedMember() (awaited string, onlyHealth bool) {
-	members := where(p.items, (*item).isMember)
-	held := slices.ContainsFunc(members, func(it *item) bool { return it.phase >= Held })
-	for _, it := range members {
-		if !held && (it.health.Reason != "" && p.options.WaitForHealth || len(it.record.Leftovers) > 0) {
-			return it.String() + " is healthy", true
-		}
-	}
-	if slices.ContainsFunc(members, func(it *item) bool { return it.phase != Synced }) {
-		return "everything else is synced", false
-	}
-	return "", false
-}
-
-// prunable returns the objects that have left the set, unless a source may have been emptied by mistake.
-func (p *pass) prunable() []*item {
-	departed, emptyKey := where(p.departed(), (*item).isIdleObject), p.set.Manifests.EmptyKey
-	if emptyKey == "" {
-		return departed
-	}
-	for _, it := range departed {
-		if p.options.Prune {
-			p.mark(it, v1alpha1.ReasonSourceEmpty, "not pruned, because "+emptyKey+" holds no objects. Fill that key, or remove it.")
-		} else {
-			// The record stays, so that a Job does not run again when the key is filled.
-			it.describe("", "")
-			it.phase = Synced
-		}
-	}
-	return nil
-}
 
 // inReverse groups items into stages, the last first.
 func inReverse(items []*item) [][]*item {
@@ -130,8 +37,11 @@ func (p *pass) remove(ctx context.Context, items []*item, deletes bool) {
 			}
 			continue
 		}
+		if p.leaving && !deletes && slices.ContainsFunc(p.items, (*item).underWay) {
+			stage = p.keepServices(stage)
+		}
 		e := p.examiner(stage)
-		decisions := decide(stage, func(d *decision) (verdict, error) { return e.departure(ctx, d, deletes, p.leaving) })
+		decisions := decide(stage, func(d *decision) (verdict, error) { return e.departure(ctx, d, deletes) })
 		if p.leaving {
 			decisions = left.spare(decisions)
 		}
@@ -226,6 +136,7 @@ func (p *pass) deleteDeparted(ctx context.Context, d *decision, confirm func() e
 		return false, err
 	}
 	p.note(d.item, v1alpha1.EventPruned, d.record.UID, "deleted UID %s.", d.record.UID)
+	p.rememberApproved(d.ref(), d.record.UID, v1alpha1.OutcomeDeleted, policy.ApprovalOf(d.request, d.rules))
 	if d.live != nil {
 		p.awaitLive(d.item, v1alpha1.ReasonPruning)
 		d.record.Action = v1alpha1.ActionDelete
@@ -233,21 +144,30 @@ func (p *pass) deleteDeparted(ctx context.Context, d *decision, confirm func() e
 	return d.live == nil, nil
 }
 
-// release leaves an object in place, free for another set to adopt.
+// release leaves an object in place, free for another set or tool.
 func (p *pass) release(ctx context.Context, d *decision, confirm func() error) error {
 	if len(d.record.Leftovers) > 0 {
 		return nil
 	}
-	if !p.leaving {
-		if err := confirm(); err != nil {
-			return err
-		}
-		err := p.Client.Annotate(ctx, tenant.RefOf(d.live), v1alpha1.AnnotationOwner, nil, d.live.GetResourceVersion(), tenant.Write{Manager: p.options.FieldManager})
-		if refusal.Transient(err) {
-			return err
-		}
+	err := confirm()
+	if err != nil {
+		return err
 	}
-	p.noteDeparture(d, v1alpha1.EventRetained, "left in place, and no longer managed")
+	if d.heir != "" {
+		// The fields stay owned, so that the heir removes those that its manifest lacks.
+		err = p.Client.Annotate(ctx, tenant.RefOf(d.live), v1alpha1.AnnotationOwner, nil, d.live.GetResourceVersion(), tenant.Write{Manager: p.options.FieldManager})
+	} else {
+		err = replace.LetGo(ctx, p.Client, d.live, p.options.FieldManager)
+	}
+	if refusal.Transient(err) {
+		return err
+	}
+	if err != nil {
+		d.remark, d.warns = cmp.Or(d.remark, ".")+" Its marks and its field manager stay: "+refusal.Cause(err, d.redactor())+".", true
+	}
+	if d.remark != "" {
+		p.noteDeparture(d, v1alpha1.EventRetained, "left in place, and no longer managed")
+	}
 	return nil
 }
 

@@ -17,8 +17,6 @@ import (
 
 // This file drives replace.Replacement: it stores what that asks for, many at a time, and does its waiting.
 
-const historyLength = 10
-
 // confirmation asks the Store once for each round of writes, so that a long stage can be stopped.
 func (p *pass) confirmation(ctx context.Context) func() error {
 	var mu sync.Mutex
@@ -201,9 +199,9 @@ func (p *pass) conclude(it *item) {
 		// The Event of the restore is the news.
 		it.stored = &v1alpha1.ObjectStatus{Reason: v1alpha1.ReasonRestored}
 	}
+	p.remember(ended)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.report.History = append(p.report.History[max(0, len(p.report.History)-historyLength+1):], ended)
 	p.report.Finished = append(p.report.Finished, Finished{ended.Kind, ended.Outcome, it.progress.Absence})
 }
 

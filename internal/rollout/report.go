@@ -100,12 +100,15 @@ func (p *pass) snapshot() *Report {
 	synced := where(members, func(it *item) bool { return it.phase == Synced })
 	report.Objects, report.Members, report.Synced = p.objects(items), len(members), len(synced)
 	report.Worst, report.Health = worst(items, (*item).verdict), worst(synced, p.healthVerdict)
-	report.Work = worst(where(items, func(it *item) bool { return it.phase == Working || it.underWay() && it.phase > Working }), (*item).verdict)
+	report.Work = worst(where(items, func(it *item) bool { return it.phase == Working || it.underWay() && it.phase > Working && !it.timedOut }), (*item).verdict)
 	report.Work.Phase = min(report.Work.Phase, Working)
 	return &report
 }
 
 func (p *pass) summarize() *Report {
+	if p.followsMore.Load() {
+		p.follow()
+	}
 	p.Cache.reserve(p.awaitedCreates())
 	report := p.snapshot()
 	queued := slices.ContainsFunc(p.items, func(it *item) bool { return it.phase == Working && it.cached.queued != "" })

@@ -36,13 +36,15 @@ type Store interface {
 	Confirm(ctx context.Context) error
 	// Journal returns a batch that a record names.
 	Journal(ctx context.Context, id string) (journal.Batch, error)
-	// Neighbours returns what all sets, this one too, have stored about an object.
-	Neighbours(ctx context.Context, object tenant.Ref) ([]Neighbour, error)
+	// Neighbours returns the stored records of all sets, this one too, that match.
+	Neighbours(ctx context.Context, matches func(*v1alpha1.ObjectStatus) bool) ([]Neighbour, error)
 }
 
 // Neighbour is one set's record of an object.
 type Neighbour struct {
-	Owner   string
+	Owner string
+	// Syncs is false for a set that is suspended, only planned or being removed.
+	Syncs   bool
 	Record  v1alpha1.ObjectStatus
 	Journal func(ctx context.Context, id string) (journal.Batch, error)
 }
@@ -58,6 +60,7 @@ func (r *Runner) Sync(ctx context.Context, set Set, state State) *Report {
 		p.saveObserved(ctx)
 		p.offerEdits(ctx)
 		p.prune(ctx)
+		p.timeOutWaits()
 	}
 	p.callOffReplacements(ctx)
 	return p.summarize()
@@ -68,6 +71,7 @@ func (r *Runner) Finish(ctx context.Context, set Set, state State) *Report {
 	p := r.newPass(set, state)
 	p.heedManifests()
 	p.resumeReplacements(ctx, false)
+	p.showRolls()
 	p.callOffReplacements(ctx)
 	return p.summarize()
 }
@@ -85,13 +89,14 @@ type Removal struct {
 func (r *Runner) Remove(ctx context.Context, set Set, state State, how Removal) *Report {
 	p := r.newPass(set, state)
 	p.leaving = true
+	p.findUnsettledServices()
 	// It takes on nothing, and does not take back what it has let go of.
 	p.items = where(p.items, func(it *item) bool { return it.stored != nil })
 	p.heedManifests()
 	p.resumeReplacements(ctx, !how.Paused)
 	if p.Client != nil {
 		p.endPatches(ctx, p.items, how.KeepValues)
-		p.remove(ctx, where(p.items, (*item).isIdleObject), set.Options.DeleteOnRemove)
+		p.remove(ctx, p.handOver(ctx, where(p.items, (*item).isIdleObject)), set.Options.DeleteOnRemove)
 	}
 	p.callOffReplacements(ctx)
 	return p.summarize()

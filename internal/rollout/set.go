@@ -56,6 +56,8 @@ type Options struct {
 	NodePorts    utilnet.PortRange
 	// WaitForHealth holds a wave back until those before it are healthy.
 	WaitForHealth bool
+	// HealthTimeout is when a wait for health counts as failed. Zero means never.
+	HealthTimeout time.Duration
 	// HealthCheck judges an object in place of the built-in rules, if it reports true. It may be nil.
 	HealthCheck func(live *unstructured.Unstructured) (kinds.Health, bool)
 	// Prune deletes what leaves the set. DeleteOnRemove says that Remove will delete the rest.
@@ -63,6 +65,8 @@ type Options struct {
 
 	// Approvals and StatusRoom may change from one call to the next.
 	Approvals []string
+	// ApprovalOrigin is what the history keeps with the ID of each approval that is acted on.
+	ApprovalOrigin v1alpha1.GivenApproval
 	// StatusRoom is how many bytes the Store has for the records.
 	StatusRoom int
 }

@@ -3,15 +3,13 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
-	"github.com/forcesync/forcesync/internal/ownership"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
@@ -26,6 +24,11 @@ func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) err
 	synced, err := replace.RecordOf(it.member.target, live)
 	if err != nil {
 		return err
+	}
+	if record.Patch != nil {
+		if record.Patch.ContestedBy = ""; it.isEdited() {
+			record.Patch.Reverts = nil
+		}
 	}
 	record.UID, record.Revision, record.Fingerprint = synced.UID, synced.Revision, synced.Fingerprint
 	record.Admitted, record.RecreateOn, record.Launch = synced.Admitted, synced.RecreateOn, nil
@@ -42,7 +45,9 @@ func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) err
 	if err != nil {
 		return err
 	}
-	it.claimsOverdue, it.notice = growth.Overdue, growth.Unlike
+	p.followStatefulSets(it, growth.StatefulSets)
+	_, badPause := pausedUntil(live)
+	it.claimsOverdue, it.notice = growth.Overdue, strings.TrimSpace(badPause+" "+growth.Unlike)
 	p.markSynced(it, p.healthOf(ctx, it), growth.NotGrown)
 	// Claims are not watched, so ones that could not be grown are looked at again.
 	if growth.NotGrown == "" || growth.Unlisted || growth.Claims != v1alpha1.VolumeClaimsExpand {
@@ -51,16 +56,6 @@ func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) err
 		p.retryIn(it.cached.trouble.pollDelay(v1alpha1.ReasonClaimsNotExpanded) * 5)
 	}
 	return nil
-}
-
-// growClaims leaves alone the claims of a StatefulSet whose templates a patch does not set.
-func (p *pass) growClaims(ctx context.Context, lookups *kinds.Lookups, it *item, object *unstructured.Unstructured) (*kinds.ClaimGrowth, error) {
-	growth := &kinds.ClaimGrowth{Lookups: lookups, Object: object, Claims: p.options.Force.VolumeClaims, Manager: p.options.FieldManager}
-	setsTemplates := ownership.Has(it.member.target.Manifest, ownership.FieldPath("spec", "volumeClaimTemplates"))
-	if afterSync := kinds.Of(object).AfterSync; afterSync != nil && setsTemplates {
-		return growth, afterSync(ctx, growth)
-	}
-	return growth, nil
 }
 
 // settleReplaced looks at what a replacement has left under the name, in a stage that has been examined already.
@@ -82,6 +77,9 @@ func (p *pass) settleRun(it *item, run *replace.Run) {
 		p.retryIn(lastEventDelay)
 	}
 	before := *record
+	if before.Reason == v1alpha1.ReasonResultUnknown && slices.Contains(p.options.Approvals, before.ApprovalID) {
+		p.rememberApproved(it.ref(), record.UID, v1alpha1.OutcomeAccepted, before.ApprovalID)
+	}
 	if before.Revision != "" && !manifest.Comparable(before.Revision, it.member.target.Revision) {
 		p.note(it, v1alpha1.EventCaution, record.UID, "the key of its last revision is lost, so it is taken as run. Change its spec to run it again.")
 	}
@@ -98,7 +96,7 @@ func (p *pass) settleRun(it *item, run *replace.Run) {
 
 func (p *pass) markSynced(it *item, health kinds.Health, notGrown string) {
 	if !health.Expires.IsZero() {
-		p.retryIn(max(health.Expires.Sub(p.Clock.Now()), time.Millisecond))
+		p.retryAt(health.Expires)
 	}
 	if it.health = health; len(it.record.Leftovers) > 0 {
 		p.markHandingOver(it)

@@ -11,6 +11,9 @@ const (
 	// recordBytes is a record without its names, and replacementBytes a replacement without its fields.
 	recordBytes      = 290
 	replacementBytes = 180
+	approvalBytes    = 170
+	revertBytes      = 80
+	waitBytes        = 40
 	leftoverBytes    = 160
 	allMessageBytes  = 256 << 10
 )
@@ -22,8 +25,11 @@ func recordSize(ref tenant.Ref) int {
 // hashSize is what an optional hash takes, with its key.
 func hashSize(hash string) int { return len(hash) + len(`"recreateOn":"",`)*min(1, len(hash)) }
 
-func replacementSize(fields []string) int {
+func (p *pass) replacementSize(fields []string) int {
 	size := replacementBytes
+	if len(p.options.Approvals) > 0 {
+		size += approvalBytes + len(p.options.ApprovalOrigin.Manager)
+	}
 	for _, field := range fields {
 		size += len(field) + len(`"",`)
 	}
@@ -56,6 +62,12 @@ func (p *pass) spareRoom() int {
 	room := p.options.StatusRoom
 	for _, it := range p.items {
 		room -= recordSize(it.ref()) + hashSize(it.record.RecreateOn) + leftoverBytes*len(it.record.Leftovers)
+		if it.record.Patch != nil {
+			room -= revertBytes * len(it.record.Patch.Reverts)
+		}
+		if it.record.WaitingSince != nil {
+			room -= waitBytes
+		}
 	}
 	return room
 }
@@ -65,12 +77,12 @@ func (p *pass) replacementRoom(planned []*decision) int {
 	largest := replacementBytes
 	for _, d := range planned {
 		if d.plan.Recreate != nil {
-			largest = max(largest, replacementSize(d.plan.Recreate.Fields))
+			largest = max(largest, p.replacementSize(d.plan.Recreate.Fields))
 		}
 	}
 	for _, it := range p.items {
 		if it.record.Replacement != nil {
-			largest = max(largest, replacementSize(it.record.Replacement.Fields))
+			largest = max(largest, p.replacementSize(it.record.Replacement.Fields))
 		}
 	}
 	return max(1, p.spareRoom()/largest)
@@ -80,13 +92,13 @@ func (p *pass) replacementRoom(planned []*decision) int {
 func (p *pass) objects(items []*item) []Object {
 	room, messageRoom := p.spareRoom(), allMessageBytes
 	for _, it := range where(items, func(it *item) bool { return it.record.InFlight() }) {
-		room -= replacementSize(it.record.Replacement.Fields)
+		room -= p.replacementSize(it.record.Replacement.Fields)
 	}
 	var objects []Object
 	for _, it := range items {
 		record := *it.record.DeepCopy()
 		if record.Replacement != nil && !record.InFlight() {
-			if room -= replacementSize(record.Replacement.Fields); room < 0 {
+			if room -= p.replacementSize(record.Replacement.Fields); room < 0 {
 				record.Replacement = nil
 			}
 		}

@@ -60,7 +60,7 @@ func (p *pass) freeSlots(stage place, planned []*decision) int {
 		slots = min(slots, int(*limit))
 	}
 	return slots - len(where(p.items, func(it *item) bool {
-		return it.record.InFlight() || it.underWay() && !it.handover.ForService && it.member != nil && it.member.place.compare(stage) <= 0
+		return it.record.InFlight() || it.underWay() && !p.waitsForLaterService(it) && it.member != nil && it.member.place.compare(stage) <= 0
 	}))
 }
 

@@ -60,7 +60,7 @@ func (w *wave) prepare(ctx context.Context, stage []*item) (rest putOff) {
 	rest.patches, open = split(open, func(it *item) bool { return w.waiting[it.key.object()] })
 	first, later := split(w.rehearse(ctx, open), func(d *decision) bool {
 		// A new Job must not start before the edit of its ConfigMap.
-		return !d.isEdited() || kinds.GoesFirst(d.key.kind) || d.live == nil && len(w.waiting) == 0
+		return d.isRepair() || kinds.GoesFirst(d.key.kind) || d.live == nil && len(w.waiting) == 0
 	})
 	w.write(ctx, first)
 	for _, d := range later {
@@ -92,7 +92,11 @@ func (w *wave) write(ctx context.Context, changes []*decision) {
 		return
 	}
 	blocker, allowed, lookups := w.blocker(), w.accessTo(changes[0].member.place), w.lookups()
-	changes, waiting := split(changes, func(d *decision) bool { return !d.isEdited() || blocker == nil && allowed == fullAccess })
+	// Of two renames, the one whose old object has gone must not wait for the other.
+	onlyCollisions := !slices.ContainsFunc(w.decisions, func(d *decision) bool { return d.stopsWave() && !d.collides })
+	changes, waiting := split(changes, func(d *decision) bool {
+		return d.isRepair() || allowed == fullAccess && (blocker == nil || onlyCollisions && d.live == nil && d.key.kind == blocker.key.kind)
+	})
 	for _, d := range waiting {
 		if blocker != nil {
 			w.mark(d.item, v1alpha1.ReasonPending, "waits for "+blocker.String()+".")

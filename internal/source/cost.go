@@ -28,8 +28,10 @@ const (
 	costLimit = 50_000
 	// timeLimit is for what the meters miss.
 	timeLimit = time.Second
-	// maxPattern is in instructions of a compiled regular expression.
+	// maxPattern is in characters and operators of a regular expression, with its repeats spelt out.
 	maxPattern = 300
+	// maxOptionalMaps bounds the macros that the parser expands by doubling all that comes before them.
+	maxOptionalMaps = 3
 )
 
 var errTooCostly = errors.New("it is over the cost limit. Have it read less of the object")
@@ -100,7 +102,8 @@ func weigh(value ref.Val, deep bool, cost *uint64) {
 	}
 }
 
-// admit refuses what no meter can bound, and readies a parsed tree for the type checker.
+// admit refuses what no meter can bound, and readies a parsed tree for the type checker. A meter
+// hides the type of what goes into another value: the checker takes minutes over deeply nested types.
 func admit(tree *ast.AST) (err error) {
 	meter := meterIn(tree)
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
@@ -108,9 +111,13 @@ func admit(tree *ast.AST) (err error) {
 		case node.Kind() == ast.StructKind:
 			err = cmp.Or(err, errorAt(tree.SourceInfo().GetStartLocation(node.ID()), "a message cannot be built here"))
 		case node.Kind() == ast.MapKind:
-			// This also hides the key's type. Maps with maps for keys would double the checker's work at each level.
 			for _, entry := range node.AsMap().Entries() {
 				meter(entry.AsMapEntry().Key(), byContent)
+				meter(entry.AsMapEntry().Value(), byLength)
+			}
+		case node.Kind() == ast.ListKind, slices.Contains([]string{"of", "ofNonZeroValue", "optional.of", "type"}, call.FunctionName()):
+			for _, item := range slices.Concat(node.AsList().Elements(), call.Args()) {
+				meter(item, byLength)
 			}
 		case call.FunctionName() == overloads.Matches && len(call.Args()) > 0:
 			if pattern := call.Args()[len(call.Args())-1]; !isShortPattern(pattern) {
@@ -124,11 +131,19 @@ func admit(tree *ast.AST) (err error) {
 func isShortPattern(node ast.Expr) bool {
 	text, isText := node.AsLiteral().(types.String)
 	parsed, err := syntax.Parse(string(text), syntax.Perl)
-	if !isText || err != nil {
-		return false
+	return isText && err == nil && patternSize(parsed) <= maxPattern
+}
+
+// patternSize counts repeats without spelling them out, which could take gigabytes.
+func patternSize(pattern *syntax.Regexp) int {
+	size := 1
+	if pattern.Op == syntax.OpLiteral {
+		size = len(pattern.Rune)
 	}
-	program, err := syntax.Compile(parsed.Simplify())
-	return err == nil && len(program.Inst) <= maxPattern
+	for _, part := range pattern.Sub {
+		size += patternSize(part)
+	}
+	return min(size*max(1, pattern.Min, pattern.Max), maxPattern+1)
 }
 
 // metered returns a checked tree with a meter on each operand, and without the types, which no longer fit.
@@ -137,9 +152,6 @@ func metered(tree *ast.AST) *ast.AST {
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
 		if node.Kind() == ast.ComprehensionKind {
 			meter(node.AsComprehension().IterRange(), byLength)
-		}
-		for _, item := range node.AsList().Elements() {
-			meter(item, byLength)
 		}
 		call := node.AsCall()
 		operands := call.Args()

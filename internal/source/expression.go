@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -32,6 +33,9 @@ func compile(text string) (*expression, error) {
 	env, err := language()
 	if err != nil {
 		return nil, err
+	}
+	if strings.Count(text, "optMap")+strings.Count(text, "optFlatMap") > maxOptionalMaps {
+		return nil, fmt.Errorf("it has more than %d uses of optMap and optFlatMap", maxOptionalMaps)
 	}
 	tree, issues := env.Parse(text)
 	if issues.Err() != nil {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,15 +27,20 @@ type healthRule struct {
 	ifTrue kinds.Health
 }
 
+// kindKey ignores case, as kubectl does, so that a check is not silently passed over.
+func kindKey(apiVersion, kind string) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(apiVersion, strings.ToLower(kind)).GroupKind()
+}
+
 func compileHealthChecks(specs []v1alpha1.HealthCheck, budget *budget) (*healthChecks, error) {
 	checks := &healthChecks{rules: map[schema.GroupKind][]healthRule{}, budget: budget}
 	for i, spec := range specs {
-		at, kind := fmt.Sprintf("spec.healthChecks[%d]", i), schema.FromAPIVersionAndKind(spec.APIVersion, spec.Kind).GroupKind()
+		at, kind := fmt.Sprintf("spec.healthChecks[%d]", i), kindKey(spec.APIVersion, spec.Kind)
 		switch {
 		case !manifest.IsAPIVersion(spec.APIVersion) || spec.Kind == "" || spec.Current == "":
 			return nil, refusal.New(v1alpha1.ReasonInvalidSpec, "%s needs an apiVersion such as example.com/v1, a kind and current.", at)
 		case checks.rules[kind] != nil:
-			return nil, refusal.New(v1alpha1.ReasonInvalidSpec, "%s is a second check of %s. Keep one: it covers every version.", at, kind)
+			return nil, refusal.New(v1alpha1.ReasonInvalidSpec, "%s is a second check of %s. Keep one: it covers every version.", at, spec.Kind)
 		}
 		for _, rule := range []struct {
 			field, text string
@@ -60,7 +66,7 @@ func compileHealthChecks(specs []v1alpha1.HealthCheck, budget *budget) (*healthC
 // judge reports false for a kind without a check. As in Flux, an expression that cannot be
 // evaluated means waiting: a field is often missing only until the controller has written it.
 func (c *healthChecks) judge(live *unstructured.Unstructured) (kinds.Health, bool) {
-	rules := c.rules[live.GroupVersionKind().GroupKind()]
+	rules := c.rules[kindKey(live.GetAPIVersion(), live.GetKind())]
 	if rules == nil {
 		return kinds.Health{}, false
 	}
@@ -77,7 +83,9 @@ func (c *healthChecks) judge(live *unstructured.Unstructured) (kinds.Health, boo
 	}
 	defer func() { c.budget.spend(start, time.Now()) }()
 	for _, rule := range rules {
-		if holds, err := rule.holds(live.Object); err != nil {
+		if holds, err := rule.holds(live.Object); err != nil && rule.names["status"] && live.Object["status"] == nil {
+			return kinds.Waiting("its controller has not given it a status yet."), true
+		} else if err != nil {
 			return kinds.Waiting(fmt.Sprintf("%s cannot be evaluated: %v.", rule.field, err)), true
 		} else if holds {
 			return rule.ifTrue, true

@@ -36,7 +36,7 @@ func TestHealthCheckJudgesAsFluxDoes(t *testing.T) {
 		"none":                   {all, "status: {busy: false, broken: false, done: false}", waiting, "[0].current is not true"},
 		"older generation":       {"current: 'true'", "status: {observedGeneration: 1}", waiting, "generation 1"},
 		"generation as a string": {"current: 'true'", "status: {observedGeneration: '2'}", "", ""},
-		"no status":              {all, "", waiting, "the field status is missing"},
+		"no status":              {all, "", waiting, "not given it a status"},
 		"missing field":          {all, "status: {busy: false, done: true}", waiting, "failed cannot be evaluated: the field broken is missing"},
 		"not a bool":             {"current: spec.password", "", waiting, "does not give a bool"},
 		"value as a key":         {"current: 'status[spec.password]'", "status: {}", waiting, "cannot be evaluated"},
@@ -149,4 +149,21 @@ func TestHealthChecksThatHaveUsedTheirTimeWaitTheirTurn(t *testing.T) {
 	health, _ := checks.judge(database(t, ""))
 	g.Expect(health.Reason).To(Equal(v1alpha1.ReasonWaitingForHealth))
 	g.Expect(health.Expires).To(BeTemporally("==", now.Add(40*time.Second)))
+}
+
+func TestNoExpressionIsCostlyToCompile(t *testing.T) {
+	for name, text := range map[string]string{
+		"nested lists":     "[1]" + strings.Repeat(".map(a, "+strings.Repeat("[", 25)+"a"+strings.Repeat("]", 25)+")", 30) + ".size() > 0",
+		"nested maps":      "[1]" + strings.Repeat(".map(a, "+strings.Repeat("{1:", 12)+"a"+strings.Repeat("}", 12)+")", 30) + ".size() > 0",
+		"nested optionals": "[1][?0]" + strings.Repeat(".optMap(a, "+strings.Repeat("optional.of(", 25)+"a"+strings.Repeat(")", 26), 3) + ".hasValue()",
+		"doubled macros":   "[1][?0]" + strings.Repeat(".optMap(a, a)", 60) + ".hasValue()",
+		"a long repeat":    "kind.matches('(?:" + strings.Repeat("a", 2000) + "){1000}')",
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		// It may be refused.
+		_, _ = compile(text)
+		runtime.ReadMemStats(&after)
+		NewWithT(t).Expect(after.TotalAlloc-before.TotalAlloc).To(BeNumerically("<", 32<<20), name)
+	}
 }

@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"maps"
+	"strings"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
@@ -19,7 +20,7 @@ func override(objects []manifest.Object, overrides []v1alpha1.Override) error {
 	for i := range objects {
 		kind, name, annotations := objects[i].GroupVersionKind(), objects[i].GetName(), map[string]string{}
 		for _, rule := range overrides {
-			if cmp.Or(rule.Group, kind.Group) == kind.Group && cmp.Or(rule.Kind, kind.Kind) == kind.Kind && cmp.Or(rule.Name, name) == name {
+			if cmp.Or(rule.Group, kind.Group) == kind.Group && strings.EqualFold(cmp.Or(rule.Kind, kind.Kind), kind.Kind) && cmp.Or(rule.Name, name) == name {
 				maps.Copy(annotations, rule.Annotations)
 			}
 		}

@@ -4,6 +4,7 @@ package source
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/hashkey"
@@ -27,7 +28,8 @@ func Settings(fs *v1alpha1.ForceSync) rollout.Set {
 	set := rollout.Set{Namespace: fs.Namespace, Tentative: spec.DryRun, Options: rollout.Options{
 		FieldManager: cmp.Or(spec.FieldManager, "forcesync"), Strategy: spec.Strategy, Conflicts: spec.Conflicts, IgnoreFields: spec.IgnoreFields,
 		Force: *spec.Force.DeepCopy(), NodePorts: kinds.DefaultNodePorts, WaitForHealth: spec.Readiness != v1alpha1.ReadinessApplied,
-		Prune: spec.Prune, DeleteOnRemove: spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete && !spec.DryRun,
+		HealthTimeout: time.Duration(spec.HealthTimeoutSeconds) * time.Second,
+		Prune:         spec.Prune, DeleteOnRemove: spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete && !spec.DryRun,
 		Approvals: policy.ApprovalIDs(fs.Annotations[v1alpha1.AnnotationApprove]), StatusRoom: statusRoom(fs),
 	}}
 	if fs.Name != "" {

@@ -47,7 +47,6 @@ func TestStandbyFinishesTheReplacementOfAKilledLeader(t *testing.T) {
 	n.expectOneReplacement(old)
 	n.Expect(n.leader()).NotTo(BeElementOf("", killed))
 	n.Expect(live[batchv1.Job](n).Status.Succeeded).To(BeEquivalentTo(1))
-	n.Eventually(func() []string { return live[v1alpha1.ForceSync](n).Finalizers }).Should(BeEmpty())
 	journals := v1alpha1.Prefix + "journal-of=" + string(live[v1alpha1.ForceSync](n).UID)
 	n.Eventually(func() string {
 		return n.run(kubectl, "get", "secrets", "--namespace", release, "--selector", journals, "--output=name")

@@ -23,8 +23,8 @@ type crashScenario struct {
 	change  func(*forceSync)
 	// reason is Ready's at the end. Empty means that the ForceSync is gone.
 	reason string
-	// keepsFinalizer says that the ForceSync still owes something at the end. Then it is deleted.
-	keepsFinalizer bool
+	// keepsJournal says that the ForceSync still owes something at the end. Then it is deleted.
+	keepsJournal bool
 	// kinds are those whose objects are compared.
 	kinds []string
 	// check shows that the end is the right one, and not merely always the same.
@@ -95,7 +95,7 @@ func (s crashScenario) run(h *harness, crashPoint func() *gate) (endState, int) 
 		h.clearFaults()
 		h.startOperator()
 	}
-	h.Eventually(ended).Should(BeTrue(), "the change should end, with no journal or finalizer left")
+	h.Eventually(ended).Should(BeTrue(), "the change should end, with no journal left")
 	writes := len(h.requests(sinceTheChange, lastingWrites()))
 
 	var state endState
@@ -107,7 +107,7 @@ func (s crashScenario) run(h *harness, crashPoint func() *gate) (endState, int) 
 			state.Outcomes = append(state.Outcomes, entry.Outcome)
 		}
 	}
-	if s.keepsFinalizer {
+	if s.keepsJournal {
 		fs.delete()
 		fs.waitNothingOwed()
 	}
@@ -125,7 +125,7 @@ func (s crashScenario) hasEnded(fs *forceSync) bool {
 	if object.Status.ObservedGeneration != object.Generation || conditionOf(object, v1alpha1.ConditionReady).Reason != s.reason {
 		return false
 	}
-	return s.keepsFinalizer || len(object.Finalizers) == 0 && len(fs.journals()) == 0
+	return s.keepsJournal || !owes(object) && len(fs.journals()) == 0
 }
 
 func (s crashScenario) liveObjects(h *harness) map[string]unstructured.Unstructured {
@@ -313,10 +313,10 @@ func TestCrashAnywhereInAPatchStartKeepsTheEarlierValues(t *testing.T) {
 			fs.waitReady()
 			return fs
 		},
-		change:         func(fs *forceSync) { fs.set(patchEndingIn("onDelete: Restore")) },
-		reason:         v1alpha1.ReasonReady,
-		keepsFinalizer: true,
-		kinds:          []string{"ConfigMap"},
+		change:       func(fs *forceSync) { fs.set(patchEndingIn("onDelete: Restore")) },
+		reason:       v1alpha1.ReasonReady,
+		keepsJournal: true,
+		kinds:        []string{"ConfigMap"},
 		check: func(h *harness) {
 			h.Expect(toYAML(h.get("ConfigMap", "app").Object["data"])).To(MatchYAML(`{key: one}`))
 		},

@@ -38,7 +38,6 @@ func TestDryRunWritesThePlanThatARealRunFollows(t *testing.T) {
 	h.expectNone(isStatusWrite)
 	h.Expect(h.requests(isTargetWrite, since)).To(BeEmpty())
 	h.Expect(h.requests(isWrite, onResource("secrets"))).To(BeEmpty(), "journals")
-	h.Expect(fs.get().Finalizers).To(BeEmpty())
 
 	fs.edit("dryRun: false")
 	fs.waitReady()

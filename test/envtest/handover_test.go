@@ -256,7 +256,9 @@ func TestDaemonsNeverOverlapWithoutLeave(t *testing.T) {
 	for name, changes := range map[string][2]string{"no surge": {"spec: {}", "spec: {}"}, "surge with a host port": {surge, hostPort}} {
 		t.Run(name, func(t *testing.T) {
 			h := newHarness(t)
-			daemon := func(app string) string { return h.merged(h.webDaemon(app, changes[0]), changes[1]) }
+			daemon := func(app string) string {
+				return h.annotated(h.merged(h.webDaemon(app, changes[0]), changes[1]), v1alpha1.AnnotationApproval, "Automatic")
+			}
 			h.startServing("DaemonSet", "", daemon("old")).expectNoOverlap(daemon("new"))
 		})
 	}

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/rollout"
 )
 
 // forceSync is a handle on a ForceSync. Its waits pass only on a status of the current generation.
@@ -279,11 +280,18 @@ func (f *forceSync) journals() []corev1.Secret {
 	return list.Items
 }
 
-// waitNothingOwed waits until no finalizer and no journal is left. The ForceSync may be gone.
+// owes reports whether a ForceSync has work to finish, or has been deleted and is still there.
+func owes(object *v1alpha1.ForceSync) bool {
+	return object.DeletionTimestamp != nil || slices.ContainsFunc(object.Status.Objects, func(record v1alpha1.ObjectStatus) bool { return rollout.Unfinished(&record) })
+}
+
+// waitNothingOwed waits until nothing is unfinished and no journal is left. The ForceSync may be gone.
 func (f *forceSync) waitNothingOwed() {
 	f.h.t.Helper()
-	f.h.Eventually(func() string {
-		return f.h.field("ForceSync", f.key.String(), ".metadata.finalizers[*]")
-	}).ShouldNot(ContainSubstring(v1alpha1.Finalizer))
+	f.h.Eventually(func() bool {
+		var object v1alpha1.ForceSync
+		f.h.must(client.IgnoreNotFound(f.h.client.Get(f.h.ctx, f.key, &object)))
+		return owes(&object)
+	}).Should(BeFalse(), "the ForceSync should owe nothing")
 	f.h.Eventually(func() int { return len(f.journals()) }).Should(BeZero(), "journal Secrets left behind")
 }

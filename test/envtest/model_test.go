@@ -208,7 +208,7 @@ func (m *model) settle() {
 	}
 	// This holds even with a typo in the manifests, or while suspended.
 	m.await("every replacement to finish", func(o *v1alpha1.ForceSync) bool {
-		return len(o.Finalizers) == 0 && !slices.ContainsFunc(o.Status.Objects, func(entry v1alpha1.ObjectStatus) bool { return entry.InFlight() })
+		return !owes(o)
 	})
 	for _, object := range m.objects {
 		if object.invalid {
@@ -220,7 +220,7 @@ func (m *model) settle() {
 
 	approved := map[string]bool{}
 	m.await("the cluster to match", func(o *v1alpha1.ForceSync) bool {
-		matches := conditionOf(o, v1alpha1.ConditionReady).Status == metav1.ConditionTrue && len(o.Finalizers) == 0 && len(m.fs.journals()) == 0
+		matches := conditionOf(o, v1alpha1.ConditionReady).Status == metav1.ConditionTrue && !owes(o) && len(m.fs.journals()) == 0
 		for _, object := range m.objects {
 			if id := m.fs.objectIn(o, "ConfigMap", object.name).ApprovalID; id != "" && !approved[id] {
 				m.checkDeletes()

@@ -139,7 +139,7 @@ func TestRemovalEndsWhenAKindIsNoLongerServed(t *testing.T) {
 func TestByDefaultDroppedAndLeftObjectsStay(t *testing.T) {
 	h := newHarness(t)
 	fs := h.sync("", plainConfigMap("dropped", "1"), plainConfigMap("left", "1"))
-	h.Expect(fs.waitReady().Finalizers).To(BeEmpty())
+	fs.waitReady()
 
 	fs.setManifests(plainConfigMap("left", "1"))
 	fs.waitReady()
@@ -264,13 +264,12 @@ func TestDeletedForceSyncLeavesDataInPlace(t *testing.T) {
 	}
 }
 
-func TestSwitchingToRetainReleasesTheFinalizer(t *testing.T) {
+func TestSwitchingToRetainKeepsTheObjects(t *testing.T) {
 	h := newHarness(t)
 	fs := h.sync("deletionPolicy: Delete", plainConfigMap("app", "1"))
 	h.Expect(fs.waitReady().Finalizers).To(ConsistOf(v1alpha1.Finalizer))
 
 	fs.edit("deletionPolicy: Retain")
-	fs.waitNothingOwed()
 	fs.delete()
 	fs.waitGone()
 	h.expectDeleted()

@@ -46,18 +46,14 @@ func TestRecreatesThatOverrunAQuotaTogetherLoseNothing(t *testing.T) {
 	fs.waitReady()
 }
 
-func TestCreatesLeaveRoomForARecreateBesideThem(t *testing.T) {
+func TestCreatesThatOverrunAQuotaStopTheRecreateBesideThem(t *testing.T) {
 	h := newHarness(t)
 	fs := h.syncUnderQuota(`configmaps: "2"`, frozenConfigMaps("app", 1, "one"))
-	create := h.pauseBefore(isTargetPatch, onName("app0"))
 
 	fs.setManifests(frozenConfigMaps("app", 3, "two")...)
 
-	create.wait()
-	h.waitExists("ConfigMap", "app1")
-	h.Consistently(h.requests).WithArguments(requestFilter(isTargetWrite), onName("app2")).Should(BeEmpty())
-	create.release()
-	h.waitField("ConfigMap", "app0", ".data.key", "two")
+	fs.waitReason(v1alpha1.ReasonDenied)
+	h.expectDeleted()
 }
 
 func TestCreatesLeaveRoomForAReplacementUnderWay(t *testing.T) {

@@ -120,7 +120,6 @@ func TestReplacementIsReportedInStatusAndEvents(t *testing.T) {
 func TestEverythingIsOnRecordBeforeTheDelete(t *testing.T) {
 	h := newHarness(t)
 	fs := h.syncFrozen("")
-	h.Expect(fs.get().Finalizers).To(BeEmpty())
 	gate := h.pauseBefore(isTargetDelete)
 	fs.setValue("two")
 

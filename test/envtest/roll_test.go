@@ -40,6 +40,16 @@ func (h *harness) syncQuorum(budgets ...string) quorum {
 	return q
 }
 
+// start makes a successor ready. Without a kubelet, an evicted Pod is gone so fast that a budget can
+// miss it, and would then count its successor as disrupted for two minutes.
+func (q quorum) start(pod string) {
+	q.h.t.Helper()
+	for _, budget := range q.h.list("PodDisruptionBudget") {
+		q.h.editStatus("PodDisruptionBudget", budget.GetName(), "disruptedPods: null")
+	}
+	q.h.setPodPhase(pod, corev1.PodRunning)
+}
+
 // expectTurns follows the replacement of these Pods, and checks that each waits for the one before to be ready.
 func (q quorum) expectTurns(ordinals ...int) {
 	h := q.h
@@ -51,7 +61,7 @@ func (q quorum) expectTurns(ordinals ...int) {
 		for _, later := range ordinals[i+1:] {
 			h.Expect(h.livingUIDs("Pod")).To(ContainElement(q.pods[later]), "db-%d has to wait for %s", later, name)
 		}
-		h.setPodPhase(name, corev1.PodRunning)
+		q.start(name)
 	}
 	q.waitReady()
 	q.waitNothingOwed()
@@ -249,4 +259,46 @@ func TestCrashAnywhereInARoll(t *testing.T) {
 			h.Expect(h.get("StatefulSet", "db").GetAnnotations()).NotTo(HaveKey(v1alpha1.AnnotationRolled))
 		},
 	})
+}
+
+func TestApprovalOfARollDoesNotCoverAPodThatFailsLater(t *testing.T) {
+	h := newHarness(t, asNamespaceAdmin())
+	q := h.syncQuorum()
+	q.set("force: {approval: Manual}", h.merged(quorumSet, withClaim))
+	id := q.waitObjectReason("StatefulSet", "db", v1alpha1.ReasonAwaitingApproval).ApprovalID
+
+	h.setPodPhase("db-2", corev1.PodPending)
+	q.annotate(v1alpha1.AnnotationApprove, id)
+	q.requestSync()
+
+	h.Expect(q.waitReason(v1alpha1.ReasonAwaitingApproval)).To(ContainSubstring("only some"))
+	h.expectDeleted()
+}
+
+func TestUndoOfAClaimTemplateReplacesThePodThatCouldNotStart(t *testing.T) {
+	h := newHarness(t, asNamespaceAdmin())
+	q := h.syncQuorum()
+	q.setManifests(h.merged(quorumSet, withClaim))
+	stuck := h.waitNewUID("Pod", "db-0", q.pods[0])
+
+	q.setManifests(quorumSet)
+
+	h.waitNewUID("Pod", "db-0", stuck)
+	q.start("db-0")
+	q.waitReady()
+	h.Expect(h.livingUIDs("Pod")).To(ContainElements(q.pods[1:]))
+}
+
+func TestRollIsFinishedWhileSuspended(t *testing.T) {
+	h := newHarness(t, asNamespaceAdmin())
+	q := h.syncQuorum()
+	q.setManifests(h.merged(quorumSet, withClaim))
+	h.waitNewUID("Pod", "db-0", q.pods[0])
+
+	q.edit("suspend: true")
+	h.Expect(q.waitReason(v1alpha1.ReasonHandingOver)).To(ContainSubstring("1 of 3"))
+	h.runPods("")
+
+	q.waitReason(v1alpha1.ReasonSuspended)
+	h.expectDeleted(append(q.pods, q.uid)...)
 }

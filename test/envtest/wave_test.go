@@ -169,11 +169,11 @@ func TestServiceMovesBeforeTheLastOldPodOfAStatefulSetGoes(t *testing.T) {
 	fs.waitReady()
 	since := fromNow()
 
-	fs.setManifests(serviceFor("store"), h.merged(pair, withSelector))
+	fs.setManifests(serviceFor("store"), h.merged(pair, withSelector), h.inWave(1, plainConfigMap("after", "one")))
 
 	fs.waitReady()
-	h.Expect(h.writeOrder(since, func(r request) bool { return r.Resource == "pods" || r.Resource == "services" })).
-		To(HaveExactElements("pods/db-0", "services/web", "pods/db-1"))
+	h.Expect(h.writeOrder(since, func(r request) bool { return r.APIGroup == "" })).
+		To(HaveExactElements("pods/db-0", "services/web", "pods/db-1", "configmaps/after"))
 }
 
 func TestCrashAnywhereInAServicesMove(t *testing.T) {
@@ -200,7 +200,7 @@ func TestRenameThatCollidesNamesTheOldObjectAndOffersItsPrune(t *testing.T) {
 		outside := func(name, port string) string {
 			return h.merged(webService, "{metadata: {name: "+name+"}, spec: {type: NodePort, ports: [{port: 80, nodePort: "+port+"}]}}")
 		}
-		fs := h.sync("prune: true", outside("before", "null"), plainConfigMap("unrelated", "one"))
+		fs := h.sync("prune: true", outside("before", "null"), outside("bystander", "null"), plainConfigMap("unrelated", "one"))
 		fs.waitReady()
 		old, port := h.uid("Service", "before"), h.field("Service", "before", ".spec.ports[0].nodePort")
 
@@ -208,15 +208,117 @@ func TestRenameThatCollidesNamesTheOldObjectAndOffersItsPrune(t *testing.T) {
 		fs.waitReason(v1alpha1.ReasonInvalidManifest)
 		h.Expect(fs.object("Service", "before").ApprovalID).To(BeEmpty(), "a typo is no collision")
 
+		fs.setManifests(outside("after", port), h.merged(plainConfigMap("other", "one"), "typo: true"))
+		fs.waitObjectReason("ConfigMap", "other", v1alpha1.ReasonInvalidManifest)
+		h.Expect(fs.object("Service", "before").ApprovalID).To(BeEmpty(), "the new one would not be created")
+
 		fs.setManifests(outside("after", port))
 		fs.waitObject("Service", "before", "an approval", func(o v1alpha1.ObjectStatus) bool { return o.ApprovalID != "" })
 		h.Expect(fs.condition(v1alpha1.ConditionReady).Message).To(containAll("already allocated", "/before", "cannot be rehearsed"))
-		h.Expect(fs.object("ConfigMap", "unrelated").ApprovalID).To(BeEmpty())
+		h.Expect(fs.object("ConfigMap", "unrelated").ApprovalID + fs.object("Service", "bystander").ApprovalID).To(BeEmpty())
 		h.expectDeleted()
 
 		fs.approve("Service", "before")
 		fs.waitReady()
 		h.Expect(h.deletedUIDs()[0]).To(Equal(old))
-		h.Expect(fs.get().Status.History).To(BeEmpty(), "it is no replacement")
+		h.Expect(fs.get().Status.History).To(ConsistOf(HaveField("Outcome", v1alpha1.OutcomeDeleted)), "it is no replacement")
 	})
+}
+
+func TestServiceWaitsForAWorkloadThatTheSameEditScalesUp(t *testing.T) {
+	h := newHarness(t, asNamespaceAdmin())
+	h.runPods("app=old")
+	green := func(replicas string) string {
+		return h.merged(webWorkload("Deployment", "new"), "{metadata: {name: green}, spec: {replicas: "+replicas+"}}")
+	}
+	fs := h.sync("", serviceFor("old"), webWorkload("Deployment", "old"), green("0"))
+	fs.waitReady()
+
+	fs.setManifests(serviceFor("new"), webWorkload("Deployment", "old"), green("2"))
+
+	h.waitPods("app=new", 2)
+	h.Expect(h.field("Service", "web", ".spec.selector.app")).To(Equal("old"))
+	h.runPods("")
+	fs.waitReady()
+}
+
+func TestOldPodsServeWhileAnUndoIsHeld(t *testing.T) {
+	t.Parallel()
+	for kind, spec := range map[string]string{"Deployment": "spec: {replicas: 3}", "StatefulSet": "spec: {replicas: 3, serviceName: web}"} {
+		t.Run(kind, func(t *testing.T) {
+			h := newHarness(t, asNamespaceAdmin())
+			app := func(label string) []string {
+				return []string{serviceFor(label), h.merged(webWorkload(kind, label), spec)}
+			}
+			h.runPods("app=old")
+			fs := h.sync("force: {approval: Manual}", app("old")...)
+			fs.waitReady()
+			fs.setManifests(app("new")...)
+			fs.approve(kind, "web")
+			h.Eventually(h.pods).WithArguments("app=new").ShouldNot(BeEmpty())
+			deleted := h.deletedUIDs()
+
+			fs.setManifests(app("old")...)
+			fs.waitReason(v1alpha1.ReasonAwaitingApproval)
+			h.runPods("app=new")
+			h.Eventually(h.field).WithArguments(kind, "web", ".status.readyReplicas").Should(BeElementOf("1", "3"))
+			fs.requestSync()
+			fs.requestSync()
+
+			h.expectDeleted(deleted...)
+			fs.approve(kind, "web")
+			fs.waitReady()
+			h.waitPods("app=new", 0)
+		})
+	}
+}
+
+func TestDeletedForceSyncLeavesTheOldPodsThatItsServiceSelects(t *testing.T) {
+	h := newHarness(t, asNamespaceAdmin())
+	h.runPods("app=old")
+	fs := h.sync("", serviceFor("old"), webWorkload("Deployment", "old"))
+	fs.waitReady()
+	release := h.hold("Deployment", "web")
+	fs.setManifests(serviceFor("new"), webWorkload("Deployment", "new"))
+	h.waitTerminating("Deployment", "web")
+
+	fs.edit("manifestsFrom: [{kind: ConfigMap, name: missing}]")
+	fs.delete()
+	fs.waitObjectReason("Service", "web", v1alpha1.ReasonPending)
+	h.runPods("")
+	release()
+
+	fs.waitGone()
+	h.Expect(h.deletedUIDs()).To(HaveLen(1), "only the old Deployment")
+	fs.waitEvent(v1alpha1.EventCaution, "left behind", "Service")
+}
+
+func TestPruneThatWaitsForAServicesMoveCanBeApproved(t *testing.T) {
+	h := newHarness(t, asNamespaceAdmin())
+	h.runPods("app=old")
+	fs := h.sync("{prune: true, readiness: Applied}", serviceFor("old"), webWorkload("Deployment", "old"))
+	h.waitField("Deployment", "web", ".status.availableReplicas", "1")
+
+	fs.setManifests(serviceFor("new"), h.merged(webWorkload("Deployment", "new"), "metadata: {name: renamed}"))
+
+	fs.approve("Deployment", "web")
+	fs.waitReady()
+}
+
+func TestRerunWaitsForItsWave(t *testing.T) {
+	h := newHarness(t, asNamespaceAdmin())
+	job := h.merged(jobWithTag("migrate", "1"), "spec: {backoffLimit: 0}")
+	fs := h.sync("", plainConfigMap("app", "one"), job)
+	h.failJob("migrate")
+	run := h.uid("Job", "migrate")
+	fs.setManifests(h.merged(plainConfigMap("app", "two"), "typo: true"), job)
+	fs.waitReason(v1alpha1.ReasonInvalidManifest)
+
+	fs.approve("Job", "migrate")
+	fs.waitObjectReason("Job", "migrate", v1alpha1.ReasonPending)
+	since := fromNow()
+	fs.setManifests(plainConfigMap("app", "two"), job)
+
+	h.waitNewUID("Job", "migrate", run)
+	h.Expect(h.writeOrder(since)).To(HaveExactElements("configmaps/app", "jobs/migrate"))
 }

@@ -20,10 +20,20 @@ groups:
       description: >-
         An object was deleted and its replacement was refused. The old definition is back, without its data or
         dependents. This gives the cause: kubectl get forcesync -n {{ $labels.namespace }} {{ $labels.name }} -o wide
+  - alert: ForceSyncAwaitingApproval
+    expr: max by (namespace, name) (forcesync_ready{reason="AwaitingApproval"}) == 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: ForceSync {{ $labels.namespace }}/{{ $labels.name }} waits for an approval
+      description: >-
+        A change is held because it would lose something, and its wave waits with it. This shows what, and asks:
+        kubectl forcesync approve -n {{ $labels.namespace }} {{ $labels.name }}
   - alert: ForceSyncNotReady
     expr: >-
       max by (namespace, name)
-      (forcesync_ready{reason!~"Suspended|DryRun|AwaitingApproval|OutsideWindow|DeletionBlocked|Restored"}) == 0
+      (forcesync_ready{reason!~"Suspended|DryRun|Paused|AwaitingApproval|OutsideWindow|DeletionBlocked|Restored"}) == 0
     for: 30m
     labels:
       severity: warning

@@ -243,6 +243,13 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: atomic
+              healthTimeoutSeconds:
+                description: |-
+                  How long an object may wait for health before the ForceSync is Stalled. The wait goes on, and
+                  ends if the object recovers. Unset means no limit.
+                format: int32
+                minimum: 1
+                type: integer
               ignoreFields:
                 description: |-
                   Fields that are left to others. A manifest's value for one is used only for the first
@@ -571,13 +578,35 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               history:
-                description: The last 10 replacements, oldest first.
+                description: The last 10 replacements and approved steps, oldest first.
                 items:
-                  description: HistoryEntry is a finished replacement.
+                  description: HistoryEntry is a finished replacement, or another
+                    step that took an approval.
                   properties:
                     apiVersion:
                       description: The object's API group and version.
                       type: string
+                    approval:
+                      description: The approval that the step took, if any.
+                      properties:
+                        generation:
+                          description: The ForceSync's generation at the time.
+                          format: int64
+                          type: integer
+                        id:
+                          description: The approval's ID.
+                          type: string
+                        manager:
+                          description: The field manager that last wrote the annotation
+                            forcesync.dev/approve.
+                          type: string
+                        sourceRevision:
+                          description: The ForceSync's source revision at the time,
+                            if it had sources.
+                          type: string
+                      required:
+                      - id
+                      type: object
                     fields:
                       description: The fields that needed the replacement.
                       items:
@@ -601,12 +630,13 @@ spec:
                       description: The UID that took its place, if any.
                       type: string
                     oldUID:
-                      description: The UID that was deleted.
+                      description: The UID that was deleted or changed.
                       type: string
                     outcome:
                       description: |-
                         Replaced, Restored, Contested (something else took the name) or Abandoned (nothing was put
-                        back: the Job or Pod had finished, or the namespace is terminating).
+                        back: the Job or Pod had finished, or the namespace is terminating). Other approved steps are
+                        Deleted, Updated or Accepted (a Job's unknown result).
                       type: string
                     startedAt:
                       description: When the replacement began.
@@ -733,6 +763,10 @@ spec:
                     patch:
                       description: Present if this entry is a patch.
                       properties:
+                        contestedBy:
+                          description: The field manager to which the patch has given
+                            way, until it is edited or retried.
+                          type: string
                         journal:
                           description: The journal that holds the earlier values and
                             owners.
@@ -748,6 +782,26 @@ spec:
                           - Restore
                           - Transfer
                           type: string
+                        reverts:
+                          description: The last times that the patch took a value
+                            back from another field manager.
+                          items:
+                            description: Revert is a change of a patched value by
+                              somebody else.
+                            properties:
+                              at:
+                                description: When the patch undid it.
+                                format: date-time
+                                type: string
+                              manager:
+                                description: The field manager that made it.
+                                type: string
+                            required:
+                            - at
+                            - manager
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
                         transferTo:
                           description: The field manager that gets the fields which
                             stay.
@@ -796,6 +850,28 @@ spec:
                     replacement:
                       description: The replacement that is planned or under way.
                       properties:
+                        approval:
+                          description: The approval that let it start, if it took
+                            one.
+                          properties:
+                            generation:
+                              description: The ForceSync's generation at the time.
+                              format: int64
+                              type: integer
+                            id:
+                              description: The approval's ID.
+                              type: string
+                            manager:
+                              description: The field manager that last wrote the annotation
+                                forcesync.dev/approve.
+                              type: string
+                            sourceRevision:
+                              description: The ForceSync's source revision at the
+                                time, if it had sources.
+                              type: string
+                          required:
+                          - id
+                          type: object
                         fields:
                           description: 'The changed fields that cannot be changed
                             in place: the first five.'
@@ -837,6 +913,11 @@ spec:
                       type: string
                     uid:
                       description: The UID of the object that was last synced.
+                      type: string
+                    waitingSince:
+                      description: When the wait for health began. It is kept only
+                        under spec.healthTimeoutSeconds.
+                      format: date-time
                       type: string
                   required:
                   - apiVersion
