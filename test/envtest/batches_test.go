@@ -18,7 +18,7 @@ func frozenConfigMaps(prefix string, count int, value string) []string {
 	return manifests
 }
 
-func TestFinalizerIsHeldFromTheFirstBatchToTheLast(t *testing.T) {
+func TestBatchesCostNoWriteOfTheFinalizer(t *testing.T) {
 	h := newHarness(t)
 	fs := h.sync("force: {maxInFlight: 1}", frozenConfigMaps("app", 3, "one")...)
 	fs.waitReady()
@@ -29,7 +29,7 @@ func TestFinalizerIsHeldFromTheFirstBatchToTheLast(t *testing.T) {
 	fs.waitNothingOwed()
 	h.Expect(h.deletedUIDs()).To(HaveLen(3))
 	onMetadata := func(r request) bool { return r.Subresource == "" }
-	h.Expect(h.requests(isWrite, onResource("forcesyncs"), onMetadata, request.accepted)).To(HaveLen(2), "one write adds it, and one removes it")
+	h.Expect(h.requests(isWrite, onResource("forcesyncs"), onMetadata, request.accepted)).To(HaveLen(1), "the first pass adds it")
 }
 
 func TestUnansweredRehearsalsOfOneForceSyncDoNotStopAnother(t *testing.T) {

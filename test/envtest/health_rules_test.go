@@ -69,7 +69,7 @@ func TestHealthCheckDecidesAndAnEditOfItCountsAtOnce(t *testing.T) {
 		return "healthChecks: [{apiVersion: $NS.example.invalid/v1, kind: Widget, " + expressions + "}]"
 	}
 	fs := h.sync(check("current: status.zone == spec.zone"), widgetIn("main", "a"))
-	h.Expect(fs.waitReason(v1alpha1.ReasonWaitingForHealth)).To(ContainSubstring("the field status is missing"))
+	h.Expect(fs.waitReason(v1alpha1.ReasonWaitingForHealth)).To(ContainSubstring("not given it a status"))
 	h.editStatus(widgetKind, "main", "{zone: a, phase: Pending}")
 	fs.waitReady()
 

@@ -239,6 +239,8 @@ func (m *patchModel) manifestRecreates() {
 		delete(m.spoiled, field)
 	}
 	m.tell("a manifest recreates it with %v", m.release)
+	// That ForceSync has let go of the fields, so the owner has none until it applies them.
+	m.apply(platform, m.manifest())
 }
 
 func (m *patchModel) toggleFreeze() {

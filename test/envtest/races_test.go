@@ -190,6 +190,9 @@ func TestPassingServerErrorsCostNothing(t *testing.T) {
 				h := newHarness(t)
 				fs := h.syncFrozen("")
 				struck := inject(h)
+				if name == "finalizer" {
+					h.edit("ForceSync", "app", "metadata: {finalizers: null}")
+				}
 				fs.setValue("two")
 				fs.waitReady()
 				fs.expectReplaced("two")
