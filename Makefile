@@ -54,12 +54,18 @@ lint: ## Lint the Go code, the workflows and the chart
 tools: ## Fetch etcd, Kubernetes K8S_VERSION (1.34.3 or 1.30.3) and Helm into bin/
 	@$(FETCH) kubernetes-$(K8S_VERSION) helm3
 
-# Go's test cache cannot see what Helm and kubectl read, hence -count 1. GOGC spares the servers' CPU.
+# Go's test cache cannot see what Helm and kubectl read, hence -count 1. test/bench is a module of its own.
+define go-test
+$(if $(filter-out ./test/bench,$(PACKAGES)),$(WITH_ASSETS) HELM3='$(HELM3)' $(1) -count 1 $(TEST_FLAGS) $(filter-out ./test/bench,$(PACKAGES)))
+$(if $(filter ./... ./test/bench,$(PACKAGES)),cd test/bench && $(WITH_ASSETS) $(1) -count 1 $(TEST_FLAGS) .)
+endef
+
+# GOGC spares the servers' CPU.
 test: tools ## Run the unit tests and those against a control plane; narrow with PACKAGES and TEST_FLAGS
-	$(WITH_ASSETS) HELM3='$(HELM3)' GOGC=300 go test -count 1 -timeout 30m $(TEST_FLAGS) $(PACKAGES)
+	$(call go-test,GOGC=300 go test -timeout 30m)
 
 test-race: tools ## Run the same tests with the race detector, which needs a C compiler
-	$(WITH_ASSETS) HELM3='$(HELM3)' CGO_ENABLED=1 go test -race -count 1 -timeout 45m $(TEST_FLAGS) $(PACKAGES)
+	$(call go-test,CGO_ENABLED=1 go test -race -timeout 45m)
 
 demo: tools ## Show a replacement and a refused typo on a throwaway control plane
 	@echo 'Building. The first time takes a few minutes.'

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -107,7 +108,20 @@ func (b *bench) empty(ctx context.Context, namespaces ...string) error {
 		if err := b.admin.DeleteAllOf(ctx, &v1alpha1.ForceSync{}, client.InNamespace(namespace)); err != nil {
 			return err
 		}
+		if err := b.awaitNoForceSync(ctx, namespace); err != nil {
+			return err
+		}
 		return b.admin.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(namespace))
+	})
+}
+
+// awaitNoForceSync waits for the finalizers. The next run's operator would otherwise have that work to do.
+func (b *bench) awaitNoForceSync(ctx context.Context, namespace string) error {
+	return wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+		left := &metav1.PartialObjectMetadataList{}
+		left.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("ForceSyncList"))
+		err := b.admin.List(ctx, left, client.InNamespace(namespace), client.Limit(1))
+		return len(left.Items) == 0, err
 	})
 }
 

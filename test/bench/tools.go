@@ -21,6 +21,9 @@ const (
 	fluxTool      = "flux"
 	applyTool     = "apply"
 	replaceTool   = "replace"
+
+	fluxManager = "kustomize-controller"
+	fluxGroup   = "kustomize.toolkit.fluxcd.io"
 )
 
 var toolTitles = map[string]string{
@@ -49,16 +52,20 @@ func (b *bench) newTool(ctx context.Context, name string) (tool, error) {
 	}
 }
 
-// flux is the engine of kustomize-controller, with that controller's default concurrency.
+// fluxEngine is that of kustomize-controller, with that controller's default concurrency.
+func fluxEngine(as client.Client) *ssa.ResourceManager {
+	poller := polling.NewStatusPoller(as, as.RESTMapper(), polling.Options{})
+	engine := ssa.NewResourceManager(as, poller, ssa.Owner{Field: fluxManager, Group: fluxGroup})
+	engine.SetConcurrency(4)
+	return engine
+}
+
 func (b *bench) flux() (tool, error) {
 	peer, err := client.New(b.peer.Config, client.Options{})
 	if err != nil {
 		return nil, err
 	}
-	poller := polling.NewStatusPoller(peer, peer.RESTMapper(), polling.Options{})
-	engine := ssa.NewResourceManager(peer, poller, ssa.Owner{Field: "kustomize-controller", Group: "kustomize.toolkit.fluxcd.io"})
-	engine.SetConcurrency(4)
-	options := ssa.DefaultApplyOptions()
+	engine, options := fluxEngine(peer), ssa.DefaultApplyOptions()
 	options.Force = true
 	return func(ctx context.Context, s set, version int) error {
 		_, err := engine.ApplyAllStaged(ctx, s.manifests(version), options)
