@@ -90,12 +90,12 @@ linters:
           - pkg: github.com/forcesync/forcesync/internal/journal
         # The engine has to run without an operator.
         engine:
-          files: ["**/internal/**", "!**/internal/plugin/**"]
+          files: ["**/internal/**", "**/pkg/**", "!**/internal/plugin/**"]
           deny:
           - pkg: sigs.k8s.io/controller-runtime
         # It gets health checks as a plain function.
         cel:
-          files: ["**/internal/**", "!**/internal/plugin/**", "!**/internal/source/**"]
+          files: ["**/internal/**", "**/pkg/**", "!**/internal/plugin/**", "!**/internal/source/**"]
           deny:
           - pkg: github.com/google/cel-go
     forbidigo:

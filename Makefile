@@ -67,10 +67,10 @@ test: tools ## Run the unit tests and those against a control plane; narrow with
 test-race: tools ## Run the same tests with the race detector, which needs a C compiler
 	$(call go-test,CGO_ENABLED=1 go test -race -timeout 45m)
 
-demo: tools ## Show a replacement and a refused typo on a throwaway control plane
+demo: tools ## Show the command line and the operator at work, on a throwaway control plane
 	@echo 'Building. The first time takes a few minutes.'
-	@go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/forcesync ./hack/demo
-	@$(WITH_ASSETS) bin/demo -operator bin/forcesync
+	@go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/... ./hack/demo
+	@$(WITH_ASSETS) bin/demo
 
 e2e: ## Install IMAGE with Helm into the cluster E2E_CONTEXT, and test it with real Pods
 	@test -n '$(E2E_CONTEXT)' || { echo 'Name a disposable cluster: make e2e E2E_CONTEXT=kind-kind' >&2; exit 1; }

@@ -12,6 +12,7 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/rollout"
+	"github.com/forcesync/forcesync/internal/source"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
@@ -28,7 +29,7 @@ func (s *store) Neighbours(ctx context.Context, matches func(*v1alpha1.ObjectSta
 				owner.Records = *written
 			}
 		}
-		syncs := !list.Items[i].Spec.Suspend && !list.Items[i].Spec.DryRun && list.Items[i].DeletionTimestamp == nil
+		syncs := source.Syncs(&list.Items[i])
 		for i := range owner.Records {
 			if record := &owner.Records[i]; matches(record) {
 				found = append(found, rollout.Neighbour{Owner: owner.String(), Syncs: syncs, Record: *record, Journal: func(ctx context.Context, id string) (journal.Batch, error) {

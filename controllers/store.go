@@ -68,6 +68,9 @@ func (s *store) confirmForceSync(ctx context.Context) error {
 	return err
 }
 
+// Rehearse has nothing to find out: the journals are in the operator's own namespace.
+func (s *store) Rehearse(context.Context, tenant.Ref) error { return nil }
+
 // Journal reads a batch.
 func (s *store) Journal(ctx context.Context, id string) (journal.Batch, error) {
 	return s.journals.Read(ctx, s.owner(), id)

@@ -1,4 +1,4 @@
-// Demo shows a replacement and a refused typo on a throwaway control plane. Run it with "make demo".
+// Demo shows a replacement and a refused typo, by the command line and by the operator, on a throwaway control plane. Run it with "make demo".
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -22,13 +23,13 @@ import (
 const storyTimeout = 3 * time.Minute
 
 func main() {
-	operator := flag.String("operator", "bin/forcesync", "the operator's executable")
+	programs := flag.String("programs", "bin", "the directory with forcesync and kubectl-forcesync")
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 
 	// The signals stay caught until the exit, so that a second Ctrl-C cannot cut the clean-up short.
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, *operator)
+	err := run(ctx, *programs)
 	switch {
 	case ctx.Err() != nil:
 		fmt.Fprintln(os.Stderr, "Interrupted.")
@@ -39,7 +40,10 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, operatorPath string) (err error) {
+func run(ctx context.Context, programs string) (err error) {
+	if programs, err = filepath.Abs(programs); err != nil {
+		return err
+	}
 	home, err := os.MkdirTemp("", "forcesync-demo-")
 	if err != nil {
 		return err
@@ -59,14 +63,18 @@ func run(ctx context.Context, operatorPath string) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, storyTimeout)
 	defer cancel()
 	var operatorLog strings.Builder
-	operator := cli.Isolated(operatorPath, plane.Operator.Kubeconfig, home).
+	operator := cli.Isolated(filepath.Join(programs, "forcesync"), plane.Operator.Kubeconfig, home).
 		Command(ctx, "--namespace="+controlplane.OperatorNamespace, "--health-probe-bind-address=0")
 	operator.Stderr = &operatorLog
 	if err := operator.Start(); err != nil {
 		return err
 	}
 
-	err = story{kubectl: cli.Isolated(controlplane.Program("kubectl"), plane.Admin.Kubeconfig, home)}.tell(ctx)
+	s := story{kubectl: cli.Isolated(controlplane.Program("kubectl"), plane.Admin.Kubeconfig, home)}
+	s.kubectl.Env = append(s.kubectl.Env, "PATH="+programs)
+	if err = s.tellCommandLine(ctx); err == nil {
+		err = s.tellOperator(ctx)
+	}
 	cancel()
 	_ = operator.Wait() // It reports only that it was killed.
 	if err != nil {

@@ -23,8 +23,8 @@ func say(text string) { fmt.Printf("\n# %s\n", strings.ReplaceAll(text, "\n", "\
 
 func prompt(command string) { fmt.Printf("$ kubectl %s\n", command) }
 
-func (s story) tell(ctx context.Context) error {
-	say("A ForceSync acts as a ServiceAccount of its namespace, and can do only what that account may.")
+func (s story) tellOperator(ctx context.Context) error {
+	say("Part 2: the operator.\nA ForceSync acts as a ServiceAccount of its namespace, and can do only what that account may.")
 	if err := s.show(ctx, "", "apply -f config/default/tenant.yaml"); err != nil {
 		return err
 	}
@@ -58,8 +58,7 @@ func (s story) tell(ctx context.Context) error {
 }
 
 func (s story) showTypo(ctx context.Context, manifest, uid string) error {
-	say("Now a typo, restartPolicy: Nevr. The API server calls this change immutable too, and\n" +
-		"kubectl apply --force would delete the Job. ForceSync rehearses the create first.")
+	say("Now the typo again, restartPolicy: Nevr.")
 	err := s.show(ctx, manifest, "apply -f -", "wait forcesync/migrate --for=condition=Stalled --timeout=1m", "get forcesync -o wide")
 	if err != nil {
 		return err

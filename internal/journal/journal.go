@@ -1,4 +1,4 @@
-// Package journal keeps saved objects in Secrets in the operator's namespace.
+// Package journal keeps saved objects in Secrets: in the operator's namespace, or for a one-off run beside them.
 //
 // A batch is written once and never changed. The ForceSync's status names the batches that it
 // needs, so a batch takes effect with the status write that follows it, or not at all.
@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 
@@ -27,6 +28,8 @@ const (
 	// MaxBytes caps the compressed journals of one ForceSync.
 	MaxBytes   = 16 << 20
 	chunkBytes = 768 << 10
+	// maxUnpackedBytes has room for the old, the new and the declared form of the largest set, twice.
+	maxUnpackedBytes = 192 << 20
 
 	fieldManager  = "forcesync"
 	formatVersion = "1"
@@ -70,6 +73,8 @@ type Owner struct {
 	UID             types.UID
 	ResourceVersion string
 	Records         []v1alpha1.ObjectStatus
+	// IsSecret means that the owner is a Secret beside its batches, which then go with it.
+	IsSecret bool
 }
 
 // Write saves a batch for owner, whose next status write must be conditional on the
@@ -107,6 +112,9 @@ func (s Store) Write(ctx context.Context, owner Owner, id string, batch Batch) e
 			Immutable: new(true),
 			Data:      map[string][]byte{dataKey: chunk},
 		}
+		if owner.IsSecret {
+			secret.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Secret", Name: owner.Name, UID: owner.UID}}
+		}
 		if err := tenant.Insert(ctx, s.Client, s.secret(""), secret, tenant.Write{Manager: fieldManager}); err != nil {
 			return fmt.Errorf("write the journal: %w", err)
 		}
@@ -136,7 +144,7 @@ func (s Store) Read(ctx context.Context, owner Owner, id string) (Batch, error) 
 	var batch Batch
 	zip, err := gzip.NewReader(&packed)
 	if err == nil {
-		err = json.NewDecoder(zip).Decode(&batch)
+		err = json.NewDecoder(io.LimitReader(zip, maxUnpackedBytes)).Decode(&batch)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("journal %s is damaged: %w", chunkName(owner, id, 0), err)

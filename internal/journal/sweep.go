@@ -35,6 +35,15 @@ func (s Store) Sweep(ctx context.Context, owner Owner, confirm func(context.Cont
 	return s.remove(ctx, chunks)
 }
 
+// Clear deletes all batches of an owner that needs none any more.
+func (s Store) Clear(ctx context.Context, owner Owner) error {
+	chunks, err := s.list(ctx, labelOf+"="+string(owner.UID))
+	if err != nil {
+		return err
+	}
+	return s.remove(ctx, chunks)
+}
+
 // Owners returns the UIDs of all who have a journal.
 func (s Store) Owners(ctx context.Context) (sets.Set[types.UID], error) {
 	chunks, err := s.list(ctx, labelOf)
@@ -72,7 +81,8 @@ func (s Store) SweepOrphans(ctx context.Context, namespaces []string, uidOf func
 	var orphans []metav1.PartialObjectMetadata
 	for _, chunk := range chunks {
 		name := types.NamespacedName{Namespace: chunk.Labels[labelNamespace], Name: chunk.Annotations[annotationName]}
-		if chunk.Labels[labelKept] != "" || len(namespaces) > 0 && !slices.Contains(namespaces, name.Namespace) {
+		// One with an owner reference is a one-off run's.
+		if chunk.Labels[labelKept] != "" || len(chunk.OwnerReferences) > 0 || len(namespaces) > 0 && !slices.Contains(namespaces, name.Namespace) {
 			continue
 		}
 		uid, err := uidOf(ctx, name)

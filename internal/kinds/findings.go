@@ -21,6 +21,8 @@ type Findings struct {
 	Dependents []string
 	// Unchecked are the checks that could not be made. They hold the delete too.
 	Unchecked []string
+	// Keeps says what outlasts a recreate.
+	Keeps []string
 	// AlsoDeletes says what else goes with the object, by design.
 	AlsoDeletes []string
 	// Cautions are side effects to warn of.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
@@ -27,6 +28,8 @@ type Lookups struct {
 	Changing map[tenant.Ref]bool
 	// Manifests are those of the whole set.
 	Manifests []*unstructured.Unstructured
+	// Remedies word the ways on as the front knows them.
+	Remedies refusal.Remedies
 	// OfThePass keeps the lists that are too large to make for each stage. It may be nil.
 	OfThePass *Lookups
 	// Planned are the objects that earlier stages of a plan would have created.

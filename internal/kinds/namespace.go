@@ -25,7 +25,7 @@ var notableKinds = []tenant.Ref{
 func checkNamespace(ctx context.Context, change *Change) error {
 	client := change.Lookups.Client
 	if change.Old.GetName() == client.Actor.Account.Namespace {
-		return refusal.New(v1alpha1.ReasonLockOut, "the namespace holds %s, which is needed to finish. Manage it from a ForceSync in another namespace.", client.Actor.Account)
+		return refusal.New(v1alpha1.ReasonLockOut, "the namespace holds %s, which is needed to finish.", client.Actor.Account).With(refusal.UseOtherAccount)
 	}
 	var contents []string
 	for _, collection := range notableKinds {

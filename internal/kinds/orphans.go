@@ -39,6 +39,11 @@ var dependentKinds = map[string][]string{
 	"DaemonSet":   {"Pod", "ControllerRevision"},
 }
 
+// MayLeave reports whether a workload leaves orphans of that kind.
+func MayLeave(workload tenant.Ref, orphan v1alpha1.Leftover) bool {
+	return tenant.GroupKind(workload).Group == appsv1.GroupName && slices.Contains(dependentKinds[workload.Kind], orphan.Kind)
+}
+
 // OrphanRef names an orphan of a workload in namespace.
 func OrphanRef(namespace string, orphan v1alpha1.Leftover) tenant.Ref {
 	ref := tenant.Ref{APIVersion: "apps/v1", Kind: orphan.Kind, Namespace: namespace, Name: orphan.Name}
@@ -96,6 +101,11 @@ func (c *Change) findRetiring() error {
 		if name := leftover(orphan); fate != Adopted && !MayStayBehind(name) {
 			c.Retiring = append(c.Retiring, name)
 		}
+	}
+	if len(c.Retiring) == 0 && slices.ContainsFunc(c.orphans, func(orphan *unstructured.Unstructured) bool { return !MayStayBehind(leftover(orphan)) }) {
+		c.Keeps = append(c.Keeps, "its Pods, which the new one adopts")
+	} else if len(c.Retiring) > 0 && !Rolls(c.New) {
+		c.Keeps = append(c.Keeps, "its Pods, which serve until the new ones are available")
 	}
 	return nil
 }

@@ -104,7 +104,7 @@ func checkLockOut(ctx context.Context, change *Change) error {
 		}
 	}
 	return refusal.New(v1alpha1.ReasonLockOut,
-		"it gives %s the rights that are needed to finish. Grant them through another binding first, or manage this object from a ForceSync with another account.", account)
+		"it gives %s the rights that are needed to finish. Grant them through another binding first.", account)
 }
 
 // binds is false for a member of system:masters, who needs no binding.

@@ -93,6 +93,9 @@ func checkService(ctx context.Context, change *Change) error {
 	if err := checkNodePorts(change.Lookups, before, after); err != nil {
 		return err
 	}
+	if ips := clusterIPs(after); len(ips) > 0 && ips[0] != corev1.ClusterIPNone && ips[0] == before.Spec.ClusterIP {
+		change.Keeps = append(change.Keeps, "its address "+ips[0])
+	}
 	for _, ip := range clusterIPs(after) {
 		if ip == corev1.ClusterIPNone || slices.Contains(before.Spec.ClusterIPs, ip) {
 			continue

@@ -15,7 +15,7 @@ func init() {
 
 func checkServiceAccount(_ context.Context, change *Change) error {
 	if change.Lookups.Client.Actor.Account == (tenant.Account{Namespace: change.Old.GetNamespace(), Name: change.Old.GetName()}) {
-		return refusal.New(v1alpha1.ReasonLockOut, "this is the account that the ForceSync acts as, and it is needed to finish. Manage it from a ForceSync with another serviceAccountName.")
+		return refusal.New(v1alpha1.ReasonLockOut, "this is the account that makes the change, and it is needed to finish.").With(refusal.UseOtherAccount)
 	}
 	if change.New != nil {
 		change.Cautions = append(change.Cautions, "the old account's tokens stop working, so restart the Pods that use it")

@@ -36,6 +36,9 @@ func handOverStatefulSet(ctx context.Context, change *Change) error {
 	if dropped := slices.DeleteFunc(claimTemplateNames(change.Old), func(name string) bool { return slices.Contains(claimTemplateNames(change.New), name) }); len(dropped) > 0 {
 		change.Cautions = append(change.Cautions, "the claims of the template "+refusal.ShortList(dropped)+" stay, with their data, and new Pods do not mount them")
 	}
+	if len(claimTemplateNames(change.Old)) > 0 {
+		change.Keeps = append(change.Keeps, "its claims, with their data")
+	}
 	var unfit []v1alpha1.Leftover
 	for _, dependent := range dependents {
 		fate, err := statefulOrphanFate(change.New, dependent)

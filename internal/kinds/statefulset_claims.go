@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,7 @@ import (
 
 // ClaimGrowth is the work on the claims of a synced StatefulSet, or of a custom resource's StatefulSets.
 type ClaimGrowth struct {
+	Now     time.Time
 	Lookups *Lookups
 	Object  *unstructured.Unstructured
 	Claims  v1alpha1.VolumeClaims
@@ -75,7 +77,7 @@ func (g *ClaimGrowth) Run(ctx context.Context) error {
 			small = append(small, claim.Name+" ("+why+")")
 		}
 	}
-	g.NotGrown, g.Unlike = describeSmall(small, expand), describeUnlike(templated)
+	g.NotGrown, g.Unlike = describeSmall(small, expand, g.Lookups.Remedies), describeUnlike(templated)
 	return err
 }
 
@@ -117,6 +119,9 @@ func withTemplates(owners []*appsv1.StatefulSet, claims []corev1.PersistentVolum
 
 // grow says why a claim could not be grown.
 func (g *ClaimGrowth) grow(ctx context.Context, claim *corev1.PersistentVolumeClaim, size resource.Quantity) (whyNot string, _ error) {
+	if until, _ := time.Parse(time.RFC3339, claim.Annotations[v1alpha1.AnnotationPausedUntil]); until.After(g.Now) {
+		return "it is paused", nil
+	}
 	switch err := growClaim(ctx, g, claim, size); {
 	case err == nil:
 		g.Expanded = append(g.Expanded, claim.Name)
@@ -131,14 +136,14 @@ func (g *ClaimGrowth) grow(ctx context.Context, claim *corev1.PersistentVolumeCl
 	}
 }
 
-func describeSmall(claims []string, expand bool) string {
+func describeSmall(claims []string, expand bool, remedies refusal.Remedies) string {
 	switch {
 	case len(claims) == 0:
 		return ""
 	case expand:
-		return "these claims could not be grown: " + refusal.ShortList(claims) + ". Remove the cause, or set spec.force.volumeClaims: Keep."
+		return remedies.After("these claims could not be grown: "+refusal.ShortList(claims)+".", refusal.KeepClaims)
 	}
-	return "the claims " + refusal.ShortList(claims) + " kept their size. Set spec.force.volumeClaims: Expand to grow them."
+	return remedies.After("the claims "+refusal.ShortList(claims)+" kept their size.", refusal.GrowClaims)
 }
 
 func describeUnlike(claims []templatedClaim) string {

@@ -1,29 +1,48 @@
 package manifest
 
+import "encoding/json"
+
 // ReadFields returns the one map in YAML or JSON text that is not an object. Its nulls are kept.
-func (r *Reader) ReadFields(origin string, text []byte) (fields map[string]any, err error) {
-	if text, err = r.toUTF8(origin, text); err != nil {
+func (r *Reader) ReadFields(origin string, text []byte) (map[string]any, error) {
+	value, place, err := r.readOne(origin, text)
+	if err != nil {
 		return nil, err
+	}
+	fields, isMap := value.(map[string]any)
+	if !isMap {
+		return nil, invalid(place, "this is not a map of fields. Write each as name: value")
+	}
+	return fields, nil
+}
+
+// ReadJSON returns the one document in YAML or JSON text as JSON. Its nulls are kept.
+func (r *Reader) ReadJSON(origin string, text []byte) ([]byte, error) {
+	value, _, err := r.readOne(origin, text)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(value)
+}
+
+func (r *Reader) readOne(origin string, text []byte) (one any, place string, err error) {
+	if text, err = r.toUTF8(origin, text); err != nil {
+		return nil, "", err
 	}
 	for d := range documents(text) {
 		d.origin = origin
 		value, err := r.parse(d)
-		if err != nil {
-			return nil, err
-		}
-		found, isMap := value.(map[string]any)
 		switch {
+		case err != nil:
+			return nil, "", err
 		case value == nil:
-		case fields != nil:
-			return nil, invalid(d.String(), "a second document starts here. Write all fields in one")
-		case !isMap:
-			return nil, invalid(d.String(), "this is not a map of fields. Write each as name: value")
+		case one != nil:
+			return nil, "", invalid(d.String(), "a second document starts here. Write all fields in one")
 		default:
-			fields = found
+			one, place = value, d.String()
 		}
 	}
-	if fields == nil {
-		return nil, invalid(origin, "there are no fields. Write {} if that is meant")
+	if one == nil {
+		return nil, "", invalid(origin, "there are no fields. Write {} if that is meant")
 	}
-	return fields, nil
+	return one, place, nil
 }

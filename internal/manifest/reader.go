@@ -161,9 +161,9 @@ func (r *Reader) spend(place string, bytes, values int) error {
 	r.values += values
 	switch {
 	case r.bytes > MaxBytes:
-		return tooLarge(place, "the manifests come to more than %d MiB of text, with gzip and aliases expanded. Split them over several ForceSyncs", MaxBytes>>20)
+		return tooLarge(place, "the manifests come to more than %d MiB of text, with gzip and aliases expanded. Split them into several sets", MaxBytes>>20)
 	case r.values > maxValues:
-		return tooLarge(place, "the manifests hold too many fields and list items. Split them over several ForceSyncs")
+		return tooLarge(place, "the manifests hold too many fields and list items. Split them into several sets")
 	}
 	return nil
 }
@@ -246,7 +246,7 @@ func inheritType(list map[string]any, items []any) {
 
 func (r *Reader) object(at position, fields map[string]any) (Object, error) {
 	if r.objects++; r.objects > MaxObjects {
-		return Object{}, tooLarge(at.String(), "there are more than %d objects. Split them over several ForceSyncs", MaxObjects)
+		return Object{}, tooLarge(at.String(), "there are more than %d objects. Split them into several sets", MaxObjects)
 	}
 	return clean(at, fields)
 }

@@ -264,3 +264,18 @@ func IsKey(path fieldpath.Path) bool {
 	}
 	return slices.ContainsFunc(*path[len(path)-2].Key, func(field value.Field) bool { return field.Name == *path[len(path)-1].FieldName })
 }
+
+// StoredAt returns where the server puts a field: a key of a Secret's stringData goes into its data.
+func StoredAt(path fieldpath.Path) fieldpath.Path {
+	if Under(path, FieldPath("stringData")) {
+		return append(FieldPath("data"), path[1:]...)
+	}
+	return path
+}
+
+// AsStored is StoredAt for each of fields.
+func AsStored(fields *fieldpath.Set) *fieldpath.Set {
+	stored := fieldpath.NewSet()
+	fields.Iterate(func(path fieldpath.Path) { stored.Insert(StoredAt(path)) })
+	return stored
+}

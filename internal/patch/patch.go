@@ -95,10 +95,10 @@ func (f footprint) refuseConflicts(ctx context.Context, client *tenant.Client, t
 	}
 	// Taking a field from another patch would only make that one take it back.
 	err = replace.RefuseConflict(f.table, conflicts, func(owner ownership.Owner) bool { return isPatch(owner) && owner.Manager != f.manager },
-		"Two patches cannot both set it: remove it from one of them.")
+		" Two patches cannot both set it: remove it from one of them.", 0)
 	if err != nil || target.Conflicts != v1alpha1.ConflictsFail {
 		return err
 	}
 	return replace.RefuseConflict(f.table, conflicts, func(owner ownership.Owner) bool { return owner.Manager != f.manager },
-		"Remove the field from the patch, or set spec.conflicts: Take.")
+		" Remove the field from the patch, or set spec.conflicts: Take.", 0)
 }

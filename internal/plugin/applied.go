@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -105,12 +104,4 @@ func decodeForceSync(object *unstructured.Unstructured) (*v1alpha1.ForceSync, er
 func decodeLeniently(object *unstructured.Unstructured) (*v1alpha1.ForceSync, error) {
 	sync := &v1alpha1.ForceSync{}
 	return sync, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, sync)
-}
-
-// ownerExists takes an owner that the user may not look up to exist.
-func ownerExists(user *tenant.Client) func(context.Context, client.ObjectKey) (bool, error) {
-	return func(ctx context.Context, owner client.ObjectKey) (bool, error) {
-		found, err := user.Get(ctx, tenant.Ref{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ForceSync", Namespace: owner.Namespace, Name: owner.Name})
-		return found != nil || err != nil && !meta.IsNoMatchError(err), nil
-	}
 }

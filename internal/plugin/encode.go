@@ -28,6 +28,16 @@ func (p *plugin) encode(value any) error {
 	return nil
 }
 
+// encodeLine is encode for one of a stream of values, each on a line of its own in JSON.
+func (p *plugin) encodeLine(value any) error {
+	if p.format != "json" {
+		return p.encode(value)
+	}
+	text, err := json.Marshal(value)
+	p.out.write(string(text) + "\n")
+	return err
+}
+
 // encodeForceSync prints a ForceSync without its spec and annotations, which may hold Secrets.
 func (p *plugin) encodeForceSync(sync *v1alpha1.ForceSync) error {
 	shown := &v1alpha1.ForceSync{

@@ -81,7 +81,7 @@ func (f files) expand(path string) ([]string, error) {
 
 func (p *plugin) readText(name string) ([]byte, error) {
 	input := p.streams.In
-	if name != "-" {
+	if p.readsStdin = p.readsStdin || name == "-"; name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
 			return nil, err

@@ -156,7 +156,10 @@ func (r request) plan(ctx context.Context, user *tenant.Client, nodePorts utilne
 		// The journal is the operator's, so work under way is left to it.
 		state.Records[i].Replacement, state.Records[i].Leftovers = nil, nil
 	}
-	runner := &rollout.Runner{Client: &client, Clock: clock.RealClock{}, Cache: &rollout.Cache{}, OwnerExists: ownerExists(user)}
+	runner := &rollout.Runner{Client: &client, Clock: clock.RealClock{}, Cache: &rollout.Cache{}, OwnerExists: rollout.OwnerLookup(user)}
+	if len(state.Records) > 0 {
+		runner.Others = neighbours(ctx, user, r.sync.Namespace)
+	}
 	report := runner.Plan(ctx, set, state)
 	// A controller may write to an object between its read and its dry run.
 	for try := 1; try < planTries && slices.ContainsFunc(report.Changes, func(c rollout.Change) bool { return c.Reason == v1alpha1.ReasonRetrying }); try++ {
@@ -166,4 +169,20 @@ func (r request) plan(ctx context.Context, user *tenant.Client, nodePorts utilne
 		return nil, errors.New(prefix + report.Problem.Message)
 	}
 	return report.Changes, nil
+}
+
+// neighbours returns the records of the ForceSyncs that the user may list. Any of them may be waiting for an object.
+func neighbours(ctx context.Context, user *tenant.Client, namespace string) (all []rollout.Neighbour) {
+	for _, scope := range []string{"", namespace} {
+		syncs, err := tenant.List[v1alpha1.ForceSync](ctx, user, tenant.Ref{APIVersion: v1alpha1.GroupVersion.String(), Kind: forceSyncKind.Kind, Namespace: scope}, "")
+		for _, other := range syncs {
+			for _, record := range other.Status.Objects {
+				all = append(all, rollout.Neighbour{Owner: other.Namespace + "/" + other.Name, Syncs: source.Syncs(&other), Record: record})
+			}
+		}
+		if err == nil {
+			break
+		}
+	}
+	return all
 }

@@ -169,14 +169,18 @@ func (o *plannedObject) print(out *terminal) {
 	if o.ApprovalID != "" {
 		out.line(plain, "  Approval ID for ForceSync %s: %s", o.ForceSync, o.ApprovalID)
 	}
-	for line := range strings.Lines(o.Diff) {
+	printDiff(out, o.Diff)
+}
+
+func printDiff(out *terminal, diff string) {
+	for line := range strings.Lines(diff) {
 		line = strings.TrimSuffix(line, "\n")
 		if utf8.RuneCountInString(line) > maxDiffLine {
 			line = fmt.Sprintf("%.*s...", maxDiffLine, line)
 		}
 		out.line(map[byte]colour{'+': green, '-': red}[line[0]], "  %s", line)
 	}
-	if o.Diff != "" {
+	if diff != "" {
 		out.write("\n")
 	}
 }

@@ -29,6 +29,8 @@ type plugin struct {
 	connection *genericclioptions.ConfigFlags
 	format     string
 	exitCode   int
+	// readsStdin means that standard input has been used up, so that answers have to come from elsewhere.
+	readsStdin bool
 }
 
 // Run runs one command line, which starts with the program's name, and returns its exit code.
@@ -61,7 +63,7 @@ func (p *plugin) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:               "kubectl-forcesync",
 		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl forcesync"},
-		Short:             "Plan, wrap, watch and approve changes that may need a delete and a create",
+		Short:             "Make changes that need a delete and a create, safely, with or without the operator",
 		Version:           version.String(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,
@@ -75,7 +77,7 @@ func (p *plugin) rootCommand() *cobra.Command {
 	complete(root, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	complete(root, "namespace", p.completeNamespaces)
 	complete(root, "context", p.completeContexts)
-	root.AddCommand(p.planCommand(), p.wrapCommand(), p.statusCommand(), p.approveCommand(), p.syncCommand(),
+	root.AddCommand(p.applyCommand(), p.replaceCommand(), p.patchCommand(), p.finishCommand(), p.planCommand(), p.wrapCommand(), p.statusCommand(), p.approveCommand(), p.syncCommand(),
 		p.suspendCommand(), p.resumeCommand(), p.pauseCommand(), p.versionCommand())
 	return root
 }

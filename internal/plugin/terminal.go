@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-
-	"golang.org/x/term"
 )
 
 // colour is the parameter of an ANSI escape.
@@ -31,9 +29,8 @@ type terminal struct {
 }
 
 func newTerminal(writer io.Writer) *terminal {
-	file, isFile := writer.(*os.File)
 	wanted := os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return &terminal{writer: writer, coloured: isFile && wanted && term.IsTerminal(int(file.Fd()))}
+	return &terminal{writer: writer, coloured: wanted && isTerminal(writer)}
 }
 
 func (t *terminal) write(text string) {

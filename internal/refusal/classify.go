@@ -68,6 +68,9 @@ func missesReference(err error) bool {
 		!apierrors.IsUnexpectedServerError(err) && !MissingNamespace(err)
 }
 
+// Gone reports that the very object of a request with a UID in it is no longer there.
+func Gone(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsConflict(err) }
+
 // MissingNamespace reports whether the object's namespace does not exist.
 func MissingNamespace(err error) bool {
 	details := statusOf(err).Details

@@ -21,13 +21,15 @@ import (
 type Error struct {
 	Reason  string
 	Message string
+	// Remedy is set where the front has to add the way on.
+	Remedy Remedy
 }
 
 func (e *Error) Error() string { return e.Message }
 
 // New formats a refusal.
 func New(reason, format string, args ...any) *Error {
-	return &Error{reason, fmt.Sprintf(format, args...)}
+	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 // Retry formats a failure that may pass by itself.
@@ -39,7 +41,7 @@ func Explain(err error, redactor redact.Redactor) *Error {
 		return known
 	}
 	if unreadable, ok := errors.AsType[*manifest.Error](err); ok {
-		return &Error{unreadable.Reason, unreadable.Message}
+		return &Error{Reason: unreadable.Reason, Message: unreadable.Message}
 	}
 	cause := Cause(err, redactor)
 	request, _ := errors.AsType[*tenant.RequestError](err)

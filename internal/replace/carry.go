@@ -25,7 +25,7 @@ func entryFor(ctx context.Context, lookups *kinds.Lookups, target *Target, old *
 	if err != nil {
 		return Entry{}, err
 	}
-	target = target.withInjected(old, table)
+	target = target.withInjected(old, table).stamped()
 	body := target.Manifest.DeepCopy()
 	for _, pointer := range target.Ignored {
 		pointer.Copy(old.Object, body.Object)

@@ -50,7 +50,7 @@ func Conflicts(ctx context.Context, client *tenant.Client, body, live *unstructu
 }
 
 // RefuseConflict returns a FieldConflict if a manager for which yields holds owns any of fields.
-func RefuseConflict(table ownership.Table, fields *fieldpath.Set, yields func(ownership.Owner) bool, remedy string) error {
+func RefuseConflict(table ownership.Table, fields *fieldpath.Set, yields func(ownership.Owner) bool, advice string, remedy refusal.Remedy) error {
 	var clashes []string
 	for _, owner := range table.Owners() {
 		owned := table.Fields(owner)
@@ -63,5 +63,5 @@ func RefuseConflict(table ownership.Table, fields *fieldpath.Set, yields func(ow
 	if len(clashes) == 0 {
 		return nil
 	}
-	return refusal.New(v1alpha1.ReasonFieldConflict, "another manager wants a different value for %s. %s", refusal.ShortList(clashes), remedy)
+	return refusal.New(v1alpha1.ReasonFieldConflict, "another manager wants a different value for %s.%s", refusal.ShortList(clashes), advice).With(remedy)
 }

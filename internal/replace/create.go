@@ -82,6 +82,9 @@ func (r *Replacement) recognize(live *unstructured.Unstructured, step v1alpha1.S
 		return err
 	}
 	candidates := []*Entry{r.entry.next(), &r.entry}
+	if r.entry.earlier != nil && !r.entry.earlier.Shared {
+		candidates = append(candidates, r.entry.earlier)
+	}
 	if fresh := upToDate(&r.entry, r.entry.Latest); fresh != nil && covers(live.Object, fresh.New.Object) {
 		candidates = []*Entry{fresh}
 	}

@@ -29,6 +29,14 @@ func Settled(target *Target, live *unstructured.Unstructured, last Record) bool 
 // Decide works out, with reads and dry runs only, what it takes to bring live, which may be nil, in
 // line with target. It plans a recreate only with a witness.
 func Decide(ctx context.Context, lookups *kinds.Lookups, target *Target, live *unstructured.Unstructured, last Record) (Plan, error) {
+	plan, err := decide(ctx, lookups, target, live, last)
+	return target.withLastApplied(lookups.Client, live, plan), err
+}
+
+func decide(ctx context.Context, lookups *kinds.Lookups, target *Target, live *unstructured.Unstructured, last Record) (Plan, error) {
+	if live == nil && target.Force.Policy != v1alpha1.ForceNever {
+		target = target.stamped()
+	}
 	if live == nil {
 		return planCreate(ctx, lookups, target)
 	}
@@ -112,7 +120,7 @@ func (e *edit) checkOutcome(ctx context.Context, onChange bool) (*Witness, error
 	switch {
 	case err != nil:
 		return nil, err
-	case onChange && (len(ignored) > 0 || !sameSpec(e.live, e.result) || e.last.UID == e.live.GetUID() && !SameContent(e.live, e.result)):
+	case onChange && (len(ignored) > 0 || !sameSpec(e.live, e.result) || (e.last.UID == e.live.GetUID() || e.target.OneOff) && !SameContent(e.live, e.result)):
 		// With no revision on record to compare with, OnChange goes by the content.
 		return askedFor(ignored), nil
 	case len(ignored) > 0:

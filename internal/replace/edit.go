@@ -12,6 +12,7 @@ import (
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/ownership"
+	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
@@ -22,8 +23,10 @@ var (
 	revisionMarkPath = annotationPath(v1alpha1.AnnotationRevision)
 
 	clientSideManagers = []ownership.Owner{
-		ownership.Updater("kubectl-client-side-apply"), ownership.Updater("kubectl"), ownership.Applier("kubectl-last-applied"),
+		ownership.Updater("kubectl-client-side-apply"), ownership.Updater("kubectl"), ownership.Applier(lastAppliedManager),
 	}
+	// earlierWays are the entries that a tool has from before it applied server-side. A one-off run in its name inherits them.
+	earlierWays = map[string][]ownership.Owner{kubectlManager: clientSideManagers[:1], "helm": {ownership.Updater("helm")}}
 )
 
 // overwriteManager has the fields that an overwrite changed, until the next write hands them to the
@@ -72,7 +75,9 @@ func (e *edit) settled() bool {
 
 func (e *edit) prepare(ctx context.Context) error {
 	ours := e.table.Fields(e.us)
-	e.target = e.target.withInjected(e.live, e.table)
+	if e.target = e.target.withInjected(e.live, e.table); ours.Has(revisionMarkPath) {
+		e.target = e.target.stamped()
+	}
 	e.twin = &Twin{Client: e.lookups.Client, Live: e.live, Body: e.target.Manifest, Manager: e.target.Manager}
 	e.predecessors = where(e.table.Owners(), func(owner ownership.Owner) bool {
 		return owner.Manager == overwriteManager || owner.Manager == releasedManager || !ours.Has(ownerMarkPath) && e.precedes(owner)
@@ -108,9 +113,12 @@ func (e *edit) prepare(ctx context.Context) error {
 // precedes holds for kubectl's client-side managers at adoption, for our own under an earlier
 // fieldManager, and for that of a set which has handed the object over.
 func (e *edit) precedes(other ownership.Owner) bool {
+	if e.target.OneOff {
+		return slices.Contains(earlierWays[e.target.Manager], other)
+	}
 	owner := e.target.Manifest.GetAnnotations()[v1alpha1.AnnotationOwner]
-	mark := map[string]fieldpath.Path{"": revisionMarkPath, owner: ownerMarkPath}[e.live.GetAnnotations()[v1alpha1.AnnotationOwner]]
-	formerSelf := mark != nil && other.Operation == metav1.ManagedFieldsOperationApply && e.table.Fields(other).Has(mark)
+	marked := owner != "" && e.live.GetAnnotations()[v1alpha1.AnnotationOwner] == owner
+	formerSelf := marked && other.Operation == metav1.ManagedFieldsOperationApply && e.table.Fields(other).Has(revisionMarkPath)
 	return other != e.us && (formerSelf || e.last.UID != e.live.GetUID() && slices.Contains(clientSideManagers, other))
 }
 
@@ -144,7 +152,7 @@ func (e *edit) refuseConflicts(ctx context.Context) error {
 func (e *edit) refuseToTake(fields *fieldpath.Set) error {
 	return RefuseConflict(e.table, fields, func(owner ownership.Owner) bool {
 		return owner != e.us && !slices.Contains(e.predecessors, owner)
-	}, "Remove the field from the manifest, list it in spec.ignoreFields, or set spec.conflicts: Take.")
+	}, "", refusal.TakeField)
 }
 
 func (e *edit) planUpdate(ctx context.Context) (Plan, error) {
@@ -158,6 +166,10 @@ func (e *edit) planUpdate(ctx context.Context) (Plan, error) {
 		}
 	}
 	plan := Plan{Action: v1alpha1.ActionUpdate, Result: e.result, Warnings: e.warnings, Rivals: e.table.Losers(after, e.target.Manager), Write: e.apply}
+	if e.target.OneOff {
+		// A tool takes nothing from itself.
+		plan.Rivals = where(plan.Rivals, func(manager string) bool { return !e.precedes(ownership.Updater(manager)) })
+	}
 	if e.overwrite != nil {
 		plan.Write = e.overwriteAndClaim
 	}
@@ -166,7 +178,13 @@ func (e *edit) planUpdate(ctx context.Context) (Plan, error) {
 	}
 	plan.Action = v1alpha1.ActionNone
 	declared := declaredPart(e.ownedAfter(after), e.target.Declared())
-	if e.stale.Empty() && len(e.predecessors)+len(e.taken) == 0 && declared.Equals(e.table.Fields(e.us)) && sameDefinition(e.live, e.result) {
+	owned := e.stale.Empty() && len(e.predecessors)+len(e.taken) == 0 && declared.Equals(e.table.Fields(e.us))
+	if e.target.standsInForKubectl() {
+		// kubectl writes nothing to what it has applied, in either mode.
+		if e.target.lastAppliedHolds(e.live) && (owned || lastAppliedOf(e.live) != "") && StampOf(e.live) == StampOf(e.result) {
+			plan.Write = nil
+		}
+	} else if owned && sameDefinition(e.live, e.result) {
 		plan.Write = nil
 	}
 	return plan, nil
@@ -183,8 +201,8 @@ func (e *edit) ownedAfter(result ownership.Table) *fieldpath.Set {
 func (e *edit) apply(ctx context.Context) (*unstructured.Unstructured, error) {
 	client, body := e.lookups.Client, WithUID(e.body, e.live)
 	borrowed := !ownership.SameValue(e.body.Object, e.target.Declared().Object)
-	if borrowed || !e.known() {
-		// Borrowed values and the check for another owner are only as good as the read behind them.
+	if borrowed || !e.known() || !placeholdersOf(e.body).Empty() {
+		// Borrowed values, a placeholder that nobody has filled in, and the check for another owner are only as good as the read behind them.
 		body.SetResourceVersion(e.live.GetResourceVersion())
 	}
 	reply, err := client.Apply(ctx, body, tenant.Write{Manager: e.target.Manager, Yield: e.target.Conflicts == v1alpha1.ConflictsFail})

@@ -24,6 +24,8 @@ type Entry struct {
 	Latest *unstructured.Unstructured `json:"latest,omitempty"`
 	// overtaken means that New has been brought up to date, perhaps in place of declared values.
 	overtaken bool
+	// earlier is what an interrupted run set out to create. It is recognized, and never created.
+	earlier *Entry
 	// Orphaned means that Old's dependents, among them Orphans, are looked after once New exists.
 	Orphaned bool                `json:"orphaned,omitempty"`
 	Orphans  []v1alpha1.Leftover `json:"orphans,omitempty"`

@@ -1,12 +1,14 @@
 package replace
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/ownership"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/refusal"
@@ -22,13 +24,15 @@ func DescribeFields(fields []string) string {
 		return "the manifest (policy OnChange)"
 	case isRerun(fields):
 		return "the approval of another run"
+	case fields[0] == createField:
+		return "a forced create"
 	}
 	return strings.Join(fields, ", ")
 }
 
 // DescribeCause names in a sentence what a recreate is for.
 func DescribeCause(fields []string) string {
-	if isRerun(fields) {
+	if isRerun(fields) || slices.Equal(fields, []string{createField}) {
 		return DescribeFields(fields)
 	}
 	return "the change to " + DescribeFields(fields)
@@ -43,18 +47,18 @@ func (w *Witness) Quote() string {
 }
 
 // WayOut is a sentence on how to do without the recreate. undo is the first way.
-func (r *Rehearsal) WayOut(undo string) string {
-	if r.Pointer == nil || r.Entry.Shared {
+func (r *Rehearsal) WayOut(undo string, remedies refusal.Remedies) string {
+	if r.Pointer == nil || r.Entry.Shared || remedies[refusal.IgnoreField] == "" {
 		return " To keep the object, " + undo + "."
 	}
-	return " To keep the object, " + undo + ", or list " + redact.Clip(r.Pointer.String(), maxFieldBytes) + " in spec.ignoreFields."
+	return " To keep the object, " + undo + ", or " + fmt.Sprintf(remedies[refusal.IgnoreField], redact.Clip(r.Pointer.String(), maxFieldBytes)) + "."
 }
 
 // KeepPruned is a sentence on how to do without a prune.
 const KeepPruned = " To keep the object, put its manifest back, or annotate it with " + v1alpha1.AnnotationPrune + "=false."
 
 // Explain says why the recreate is held, what it would cost and how to do without it.
-func (r *Rehearsal) Explain(hold *policy.Hold) string {
+func (r *Rehearsal) Explain(hold *policy.Hold, remedies refusal.Remedies) string {
 	fields, undo := DescribeFields(r.Fields), "undo the change"
 	why := DescribeCause(r.Fields) + " needs a recreate"
 	switch hold.Cause {
@@ -78,7 +82,7 @@ func (r *Rehearsal) Explain(hold *policy.Hold) string {
 		}
 	}
 	findings, waysOut := WithLosses(r.Findings, hold)
-	return why + "." + r.Quote() + findings.Describe() + r.WayOut(undo) + waysOut
+	return why + "." + r.Quote() + findings.Describe() + r.WayOut(undo, remedies) + waysOut
 }
 
 // WithLosses adds a hold's losses to findings, and returns the sentences on how to avoid them.
@@ -90,19 +94,19 @@ func WithLosses(findings kinds.Findings, hold *policy.Hold) (_ kinds.Findings, w
 	return findings, waysOut
 }
 
-func (r *Rehearsal) inUse() error {
+func (r *Rehearsal) inUse(remedies refusal.Remedies) error {
 	return refusal.New(v1alpha1.ReasonInUse, "the change to %s needs a recreate, but %s, so its delete would hang.%s%s%s The recreate waits until it is no longer used.",
-		DescribeFields(r.Fields), r.UsedBy, r.Quote(), r.Describe(), r.WayOut("undo the change"))
+		DescribeFields(r.Fields), r.UsedBy, r.Quote(), r.Describe(), r.WayOut("undo the change", remedies))
 }
 
 func forceNotAllowed(entry Entry, witness *Witness) error {
-	why, remedy := "the force policy is Never", "set the policy to IfImmutable"
-	switch {
-	case pinned(entry.Old):
-		why, remedy = "the live object says "+v1alpha1.AnnotationForce+": Never", "remove that annotation"
-	case entry.Shared:
-		why, remedy = "the patch's force.policy is Never", "set it to IfImmutable"
+	cause := DescribeCause(witness.Fields) + " needs a recreate, and "
+	if pinned(entry.Old) {
+		return refusal.New(v1alpha1.ReasonForceNotAllowed, "%sthe live object says %s: Never.%s Undo the change, or remove that annotation.", cause, v1alpha1.AnnotationForce, witness.Quote())
 	}
-	return refusal.New(v1alpha1.ReasonForceNotAllowed, "the change to %s needs a recreate, and %s.%s Undo the change, or %s.",
-		DescribeFields(witness.Fields), why, witness.Quote(), remedy)
+	why := "the force policy is Never"
+	if entry.Shared && strings.HasPrefix(entry.Manager, ownership.PatchPrefix) {
+		why = "the patch's force.policy is Never"
+	}
+	return refusal.New(v1alpha1.ReasonForceNotAllowed, "%s%s.%s", cause, why, witness.Quote()).With(refusal.AllowRecreate)
 }

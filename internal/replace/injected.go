@@ -3,7 +3,6 @@ package replace
 import (
 	"encoding/base64"
 	"encoding/pem"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -20,12 +19,10 @@ const caBundle = "caBundle"
 // placeholders. Those values are written as they are, and are not declared.
 func (t *Target) withInjected(live *unstructured.Unstructured, table ownership.Table) *Target {
 	us := ownership.Applier(t.Manager)
-	holds := func(fields *fieldpath.Set, path fieldpath.Path) bool {
-		return slices.ContainsFunc(ownership.Paths(fields.Leaves()), func(leaf fieldpath.Path) bool { return ownership.Under(path, leaf) })
-	}
 	injected := ownership.Filter(placeholdersOf(t.Manifest), func(path fieldpath.Path) bool {
-		// A value that is ours alone came from an earlier manifest, and this one clears it.
-		return isFilledIn(live, path) && (!holds(table.Fields(us), path) || holds(table.Others(us), path))
+		// A value that is ours alone came from an earlier manifest, and this one clears it. To own the
+		// atomic list around a value says nothing about who filled that in.
+		return isFilledIn(live, path) && (!table.Fields(us).Has(path) || ownership.AsStored(table.Others(us)).Has(path))
 	})
 	if injected.Empty() {
 		return t

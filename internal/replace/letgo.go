@@ -33,7 +33,8 @@ func LetGo(ctx context.Context, client *tenant.Client, live *unstructured.Unstru
 	table = table.Release(table.Fields(ours...), ours...).Forget(markPaths)
 	edited := ownership.Without(live, markPaths)
 	entries, err := table.Entries()
-	if err == nil && len(entries) == 0 {
+	// The entry of a pause goes with it.
+	if err == nil && table.Others().Leaves().Difference(fieldpath.NewSet(annotationPath(v1alpha1.AnnotationPausedUntil))).Empty() {
 		released := annotationPath(v1alpha1.AnnotationReleased)
 		ownership.Put(edited, released, "true")
 		entries, err = table.Give(ownership.Updater(releasedManager), fieldpath.NewSet(released)).Entries()
@@ -68,7 +69,7 @@ func AppliedByAnother(live *unstructured.Unstructured, manager string, changed f
 	}
 	for _, owner := range table.Owners() {
 		isTool := owner.Operation == metav1.ManagedFieldsOperationApply && owner.Subresource == "" && !owner.IsPatch() && !slices.Contains(ours, owner)
-		if isTool && fields.Difference(table.Fields(owner)).Empty() {
+		if isTool && fields.Difference(ownership.AsStored(table.Fields(owner))).Empty() {
 			return owner.Manager, err
 		}
 	}

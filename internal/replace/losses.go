@@ -61,7 +61,8 @@ func LossesOf(target *Target, live *unstructured.Unstructured, last Record, plan
 
 func syncedBefore(target *Target, live *unstructured.Unstructured, last Record) bool {
 	owner := target.Manifest.GetAnnotations()[v1alpha1.AnnotationOwner]
-	return last.UID == live.GetUID() || owner != "" && live.GetAnnotations()[v1alpha1.AnnotationOwner] == owner
+	return last.UID == live.GetUID() || target.Release != "" && live.GetAnnotations()[releaseMarks[0].key] == target.Release ||
+		owner != "" && live.GetAnnotations()[v1alpha1.AnnotationOwner] == owner
 }
 
 // keepersOf names what would go on trying to give live the definition that it had.

@@ -79,6 +79,5 @@ func (a *advance) addLeftovers(leftovers []v1alpha1.Leftover) {
 // Restored is the refusal that stands after a restore.
 func Restored(attempt *v1alpha1.Attempt) error {
 	return refusal.New(v1alpha1.ReasonRestored,
-		"the create was refused after the delete, so the old definition was restored: %s. Change the manifest, or set a new %s on the ForceSync to try again.",
-		attempt.Cause, v1alpha1.AnnotationRequestedAt)
+		"the create was refused after the delete, so the old definition was restored: %s.", attempt.Cause).With(refusal.RetryRestored)
 }

@@ -29,6 +29,8 @@ type Record struct {
 	Fingerprint string
 	Admitted    string
 	RecreateOn  string
+	// Stamped means that the record is only the live object's stamp.
+	Stamped bool
 	// Edit is what the manifest's change since has earned.
 	Edit policy.Edit
 }
@@ -64,10 +66,10 @@ func admittedEntry(path fieldpath.Path, value any) string {
 // ours is what the target's manager owns of live.
 func (r Record) Edits(target *Target, live *unstructured.Unstructured, ours *fieldpath.Set) (edited, unedited *fieldpath.Set) {
 	edited, unedited = fieldpath.NewSet(), fieldpath.NewSet()
-	if r.UID != live.GetUID() {
+	if r.UID != live.GetUID() && !r.Stamped {
 		return edited, unedited
 	}
-	if manifest.SameContent(r.Revision, target.Revision) && ownership.SameContent(r.Fingerprint, target.fingerprint(live, ours)) {
+	if manifest.SameContent(r.Revision, target.Revision) && (r.Stamped || ownership.SameContent(r.Fingerprint, target.fingerprint(live, ours))) {
 		return edited, ownership.Filter(ours.Leaves(), func(path fieldpath.Path) bool { return !ownership.InMetadata(path) })
 	}
 	entries := strings.Fields(r.Admitted)

@@ -49,7 +49,7 @@ func Rehearse(ctx context.Context, lookups *kinds.Lookups, entry Entry, force Fo
 		return Plan{}, err
 	}
 	if r.Findings = change.Findings; r.UsedBy != "" {
-		return Plan{}, r.inUse()
+		return Plan{}, r.inUse(lookups.Remedies)
 	}
 	if err := r.rehearseDeletes(ctx, change, force); err != nil {
 		return Plan{}, err

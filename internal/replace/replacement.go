@@ -161,6 +161,13 @@ func (r *Replacement) Objects() (old, next *unstructured.Unstructured) {
 	return r.entry.Old, r.entry.next().New
 }
 
+// Journalled returns what the journal has, or would have.
+func (r *Replacement) Journalled() *Entry {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return new(r.entry)
+}
+
 // Demand is the replacement as quotas see it.
 func (r *Replacement) Demand() kinds.Demand {
 	r.mu.Lock()

@@ -249,6 +249,11 @@ func (a *advance) finish(ctx context.Context) (_ Next, err error) {
 	} else if err != nil {
 		return 0, err
 	}
+	if a.created.entry.Manager != restoreManager {
+		if err := a.in.Target.noteLastApplied(ctx, a.client, a.entry.Old, a.Live); err != nil {
+			return 0, err
+		}
+	}
 	if err := a.findLeftovers(ctx); err != nil {
 		return 0, err
 	}

@@ -25,9 +25,9 @@ func (t takeover) apply(table ownership.Table) ownership.Table {
 }
 
 // takeOver goes on as if the takeover had been made. A repair makes none: a tool that has applied
-// the object since the last edit may be about to get it.
+// the object since the last edit may be about to get it. Nor does a one-off run, which is a plain apply.
 func (e *edit) takeOver(ctx context.Context) error {
-	if e.known() && e.last.Revision == e.target.Revision {
+	if e.target.OneOff || e.known() && e.last.Revision == e.target.Revision {
 		return nil
 	}
 	e.taken = takeover{}
@@ -54,7 +54,9 @@ func (e *edit) takeOver(ctx context.Context) error {
 func (e *edit) sharedWith(ctx context.Context, owner ownership.Owner) (*fieldpath.Set, error) {
 	theirs, declared, held := e.table.Fields(owner), e.target.Declared(), e.held()
 	values := ownership.Filter(theirs, func(path fieldpath.Path) bool { return !ownership.IsKey(path) }).Leaves()
-	taken := declaredPart(values, declared)
+	taken := ownership.Filter(values, func(path fieldpath.Path) bool {
+		return ownership.Has(declared, ownership.StoredAt(path))
+	})
 	if taken.Empty() {
 		return taken, nil
 	}

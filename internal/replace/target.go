@@ -29,6 +29,11 @@ type Target struct {
 	// Key is set if Revision and the record's other hashes are keyed. PlainRevision is Revision without it.
 	Key           *hashkey.Key
 	PlainRevision string
+	// OneOff means that no record outlasts the run. Patch then takes the place of the manifest's content, if it is set.
+	OneOff bool
+	Patch  *Patch
+	// Release is the Helm release whose marks are not another tool's.
+	Release string
 	// FromChart means a Secret whose values a chart may have generated.
 	FromChart bool
 

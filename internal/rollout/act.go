@@ -76,7 +76,7 @@ func (p *pass) holdChange(d *decision, hold *policy.Hold) {
 	if hold.ApprovalID != "" && hold.ApprovalID != d.record.ApprovalID {
 		p.passOnWarnings(d)
 	}
-	p.mark(d.item, hold.Reason(), d.explain(hold))
+	p.mark(d.item, hold.Reason(), p.explain(d, hold))
 	if d.record.ApprovalID, d.record.Action = hold.ApprovalID, d.plan.Action; d.recreates() {
 		d.showPlanned(d.planned())
 	}
@@ -86,11 +86,11 @@ func (p *pass) holdChange(d *decision, hold *policy.Hold) {
 }
 
 // explain says why a change or a prune is held, what it would cost and how to do without it.
-func (d *decision) explain(hold *policy.Hold) string {
+func (p *pass) explain(d *decision, hold *policy.Hold) string {
 	findings, waysOut := replace.WithLosses(d.findings, hold)
 	switch {
 	case d.recreates():
-		return d.plan.Recreate.Explain(hold)
+		return d.plan.Recreate.Explain(hold, p.options.Remedies)
 	case hold.Cause == policy.Awaiting:
 		return "it is pruned once " + d.request.Awaits + ". An approval lets it go now."
 	case d.verdict == prune:

@@ -43,7 +43,7 @@ func (p *pass) announce(ctx context.Context, changes []*decision) []*decision {
 func (p *pass) leaveOut(d *decision, hasCompany bool, tooLarge error) {
 	switch {
 	case !hasCompany && !slices.ContainsFunc(p.items, func(other *item) bool { return other.record.InFlight() }):
-		p.fail(d.item, refusal.New(v1alpha1.ReasonTooLarge, "%v, so the object is left alone. Split the ForceSync.", tooLarge))
+		p.fail(d.item, refusal.New(v1alpha1.ReasonTooLarge, "%v, so the object is left alone.", tooLarge).With(refusal.SplitSet))
 	case d.plan.Recreate != nil:
 		p.queue(d.item, d.planned())
 	default:
@@ -53,8 +53,8 @@ func (p *pass) leaveOut(d *decision, hasCompany bool, tooLarge error) {
 
 // storeError keeps a failure of the Store from being blamed on the tenant or the manifest.
 func storeError(err error) error {
-	if err == nil {
-		return nil
+	if _, explained := errors.AsType[*refusal.Error](err); err == nil || explained {
+		return err
 	}
 	return refusal.Retry("%v.", err)
 }
@@ -63,7 +63,7 @@ func storeError(err error) error {
 // of, or a Job's run that nothing shows.
 func (p *pass) untracked(d *decision) bool {
 	creates := d.plan.Action == v1alpha1.ActionCreate
-	if creates && replace.Expires(d.member.target.Manifest) {
+	if creates && replace.Expires(d.member.target.Manifest) && p.set.OneOff == nil {
 		return true
 	}
 	return (p.options.Prune || p.options.DeleteOnRemove) && d.member.patch == nil && (d.stored == nil || creates && d.stored.UID != "")
@@ -118,7 +118,7 @@ func (p *pass) announceChange(d *decision, id string, batch journal.Batch) (begu
 		d.describe(v1alpha1.ReasonWaitingForDeletion, "deleting it, because of "+replace.DescribeCause(rehearsal.Fields)+".")
 		begun, *record = replace.Begin(rehearsal, *record, id, p.Clock.Now())
 		record.Replacement.Approval = p.approval(policy.ApprovalOf(d.request, d.rules))
-		batch[entryKey(record)], err = json.Marshal(rehearsal.Entry)
+		batch[EntryKey(record)], err = json.Marshal(rehearsal.Entry)
 	}
 	return begun, err
 }

@@ -14,9 +14,10 @@ import (
 
 // growClaims leaves alone the claims of a patch's target, unless the patch sets their templates.
 func (p *pass) growClaims(ctx context.Context, lookups *kinds.Lookups, it *item, object *unstructured.Unstructured) (*kinds.ClaimGrowth, error) {
-	growth := &kinds.ClaimGrowth{Lookups: lookups, Object: object, Claims: p.options.Force.VolumeClaims, Manager: p.options.FieldManager}
-	setsTemplates := ownership.Has(it.member.target.Manifest, ownership.FieldPath("spec", "volumeClaimTemplates"))
-	if !setsTemplates && (it.member.patch != nil || !kinds.IsCustom(object)) {
+	growth := &kinds.ClaimGrowth{Now: p.Clock.Now(), Lookups: lookups, Object: object, Claims: p.options.Force.VolumeClaims, Manager: p.options.FieldManager}
+	setsTemplates := ownership.Has(it.member.target.Manifest, ownership.FieldPath("spec", "volumeClaimTemplates")) ||
+		it.member.target.Patch.Names("volumeClaimTemplates")
+	if !setsTemplates && (it.member.isPatch() || !kinds.IsCustom(object)) {
 		return growth, nil
 	}
 	return growth, growth.Run(ctx)

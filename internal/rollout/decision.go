@@ -52,8 +52,14 @@ type decision struct {
 	// remark ends the sentence about a release or the end of a patch, and warns makes that a Warning.
 	remark string
 	warns  bool
+	// notes are what a plan has to say beside the findings.
+	notes []string
 	// heir is the set that takes over an object which is released.
 	heir string
+	// paused means that it is released only because it is paused.
+	paused bool
+	// reverters are who has undone a patch that is made again.
+	reverters []string
 	// journalLost means that a patch's earlier values have been deleted.
 	journalLost bool
 }

@@ -96,6 +96,11 @@ func (e *examiner) member(ctx context.Context, d *decision, allowed access) (ver
 	if d.member.patch != nil {
 		return e.patchMember(ctx, d, allowed)
 	}
+	if target.OneOff {
+		if found, decided, err := e.oneOffMember(ctx, d); decided {
+			return found, err
+		}
+	}
 	return e.manifestMember(ctx, d, allowed)
 }
 
@@ -104,24 +109,21 @@ func (e *examiner) manifestMember(ctx context.Context, d *decision, allowed acce
 	target := d.member.target
 	switch {
 	case d.live != nil && d.live.GetUID() == d.record.UID && !d.isEdited() && d.rules.Reruns(d.record) && allowed != lookOnly:
-		return e.rehearse(d, func() (err error) {
-			d.plan, err = replace.Rerun(ctx, e.lookups, target, d.live)
-			return err
-		})
+		return e.rehearse(ctx, d, func() (replace.Plan, error) { return replace.Rerun(ctx, e.lookups, target, d.live) })
 	case d.live != nil && (d.member.options.CreateOnly || replace.Settled(target, d.live, d.last())):
 		return matches, nil
 	case allowed == lookOnly:
 		return notYet, nil
 	}
-	return e.rehearse(d, func() (err error) {
-		d.plan, err = replace.Decide(ctx, e.lookups, target, d.live, d.last())
-		return err
-	})
+	return e.rehearse(ctx, d, func() (replace.Plan, error) { return replace.Decide(ctx, e.lookups, target, d.live, d.last()) })
 }
 
 // last is the record as package replace takes it.
 func (d *decision) last() replace.Record {
-	r := d.record
+	r, stamped := d.earnedSince()
+	if stamped {
+		return replace.Record{Revision: r.Revision, Stamped: true, Edit: policy.EditOf(r, d.member.target.Revision, d.rules)}
+	}
 	if policy.EditOf(r, d.member.target.Revision, d.rules) == policy.Unknown {
 		// Hashes that were made with another key say nothing, so the object is judged by its content.
 		r.Revision, r.Fingerprint, r.RecreateOn = "", "", ""
@@ -132,12 +134,15 @@ func (d *decision) last() replace.Record {
 	}
 }
 
-// rehearse has plan fill in the decision's plan, unless this revision has ended in a restore already.
-func (e *examiner) rehearse(d *decision, plan func() error) (verdict, error) {
+// rehearse gives the decision its plan, unless this revision has ended in a restore already.
+func (e *examiner) rehearse(ctx context.Context, d *decision, plan func() (replace.Plan, error)) (_ verdict, err error) {
 	if record := &d.record; record.Attempt != nil && record.Attempt.Revision == d.member.target.Revision && d.live != nil && d.live.GetUID() == record.UID {
 		return failed, replace.Restored(record.Attempt)
 	}
-	if err := plan(); err != nil {
+	if d.plan, err = plan(); err == nil && d.recreates() && e.journal.store != nil {
+		err = storeError(e.journal.store.Rehearse(ctx, d.ref()))
+	}
+	if err != nil {
 		return failed, err
 	}
 	if d.plan.Action == v1alpha1.ActionNone && d.plan.Write == nil && d.saved == nil {
@@ -157,8 +162,9 @@ func (e *examiner) judge(d *decision) {
 		d.request = d.plan.Recreate.Request()
 		d.request.Displaced = e.displaced(d.item)
 	}
-	d.request.Record, d.request.PlainRevision, d.request.Losses = d.record, target.PlainRevision, replace.LossesOf(target, d.live, d.last(), d.plan)
-	if d.member.keyed && e.set.Key == nil {
+	d.request.Record, _ = d.earnedSince()
+	d.request.PlainRevision, d.request.Losses = target.PlainRevision, replace.LossesOf(target, d.live, d.last(), d.plan)
+	if d.member.keyed && e.set.Key == nil && !target.OneOff {
 		// It is this plan that lacks the key, not the operator.
 		d.request.Record.Revision = ""
 	}
@@ -215,12 +221,13 @@ func (e *examiner) readTogether(ctx context.Context, items []*item) {
 // refuseWrongObject refuses a manifest for what belongs to another, and a patch for what is not there.
 func (e *examiner) refuseWrongObject(ctx context.Context, it *item) error {
 	switch {
-	case it.live == nil && it.member.patch != nil:
-		return refusal.New(v1alpha1.ReasonTargetNotFound, "the target does not exist. The patch lands when it appears.")
+	case it.live == nil && it.member.isPatch():
+		return refusal.New(v1alpha1.ReasonTargetNotFound, "the target does not exist.").With(refusal.CreateTarget)
 	case it.live == nil || it.member.patch != nil:
 		return nil
 	}
-	if controller, declared := metav1.GetControllerOf(it.live), metav1.GetControllerOf(it.member.target.Manifest); controller != nil && !it.member.options.CreateOnly && (declared == nil || declared.UID != controller.UID) {
+	if controller, declared := metav1.GetControllerOf(it.live), metav1.GetControllerOf(it.member.target.Manifest); controller != nil &&
+		!it.member.options.CreateOnly && !it.member.isPatch() && (declared == nil || declared.UID != controller.UID) {
 		return refusal.New(v1alpha1.ReasonOwnedByOther, "%s %s controls it. Change that object instead, or use a patch.", controller.Kind, controller.Name)
 	}
 	return e.refuseOthersMark(ctx, it.live.GetAnnotations()[v1alpha1.AnnotationOwner])
@@ -228,13 +235,12 @@ func (e *examiner) refuseWrongObject(ctx context.Context, it *item) error {
 
 func (e *examiner) refuseOthersMark(ctx context.Context, owner string) error {
 	namespace, name, _ := strings.Cut(owner, "/")
-	if owner == e.set.Owner || e.set.Owner == "" || len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if owner == e.set.Owner || e.set.Owner == "" && e.set.OneOff == nil || len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil
 	}
 	exists, err := e.ownerExists(ctx, types.NamespacedName{Namespace: namespace, Name: name})
 	if err != nil || !exists {
 		return storeError(err)
 	}
-	return refusal.New(v1alpha1.ReasonOwnedByOther,
-		"the ForceSync %s owns it. Remove it from one of the two or, if it is only a copy, remove its annotation %s.", owner, v1alpha1.AnnotationOwner)
+	return refusal.New(v1alpha1.ReasonOwnedByOther, "the ForceSync %s owns it.", owner).With(refusal.LeaveToOwner)
 }

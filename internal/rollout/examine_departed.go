@@ -36,7 +36,7 @@ func (e *examiner) departure(ctx context.Context, d *decision, deletes bool) (ve
 	case d.live.GetDeletionTimestamp() != nil:
 		return terminating, nil
 	case paused != nil:
-		d.remark, d.warns = ", because it is paused.", true
+		d.remark, d.warns, d.paused = ", because it is paused.", true, true
 		return release, nil
 	}
 	return e.rehearsePrune(ctx, d)

@@ -42,12 +42,12 @@ func (e *examiner) patchMember(ctx context.Context, d *decision, allowed access)
 	case allowed == lookOnly:
 		return notYet, nil
 	}
-	return e.rehearse(d, func() error {
+	return e.rehearse(ctx, d, func() (replace.Plan, error) {
 		plan, after, err := patch.Decide(ctx, e.lookups, target, sight, d.last(), saved)
-		if d.plan = plan; err == nil && (d.record.Patch.Journal == "" || !after.Equal(stored)) {
+		if err == nil && (d.record.Patch.Journal == "" || !after.Equal(stored)) {
 			d.saved = &after
 		}
-		return err
+		return plan, err
 	})
 }
 

@@ -19,6 +19,9 @@ const (
 	fightRounds   = 4
 	firstFightGap = 5 * time.Second
 	lastFightGap  = 5 * time.Minute
+
+	// remover stands for whoever removes a field, which the server does not record.
+	remover = "that removes its fields"
 )
 
 // fight is a run of repairs that somebody keeps undoing.
@@ -50,7 +53,7 @@ func (p *pass) noteRepair(d *decision, before *unstructured.Unstructured) string
 		return " to undo drift"
 	}
 	if d.record.Patch != nil && before.GetUID() == d.record.UID {
-		patch.NoteReverts(d.record.Patch, d.plan.Rivals, p.Clock.Now())
+		patch.NoteReverts(d.record.Patch, d.reverters, p.Clock.Now())
 	}
 	text := " to undo drift"
 	if fields := replace.ChangedFields(before, d.plan.Result); len(fields) > 0 {
@@ -66,15 +69,18 @@ func (p *pass) noteRepair(d *decision, before *unstructured.Unstructured) string
 // giveWay stops a patch whose values one manager keeps changing, however slowly.
 func (p *pass) giveWay(d *decision) bool {
 	status := d.record.Patch
-	if status == nil {
+	if status == nil || d.live.GetUID() != d.record.UID && status.ContestedBy == "" {
 		return false
 	}
-	if status.ContestedBy = patch.Opponent(status, d.plan.Rivals, p.Clock.Now()); status.ContestedBy == "" {
+	if d.reverters = d.plan.Rivals; len(d.reverters) == 0 {
+		d.reverters = []string{remover}
+	}
+	if status.ContestedBy = patch.Opponent(status, d.reverters, p.Clock.Now()); status.ContestedBy == "" {
 		return false
 	}
 	d.blocksOnlyItself = true
 	p.mark(d.item, v1alpha1.ReasonContested, fmt.Sprintf("the manager %s has changed its values three times in three hours, so the patch has stopped. "+
-		"Patch what %[1]s applies the object from, or have it ignore these fields. Then edit the patch, or set %s.", status.ContestedBy, v1alpha1.AnnotationRequestedAt))
+		"Patch what that manager applies the object from, or have it ignore these fields. Then edit the patch, or set %s.", status.ContestedBy, v1alpha1.AnnotationRequestedAt))
 	return true
 }
 

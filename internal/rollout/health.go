@@ -22,7 +22,21 @@ type inquiry struct {
 
 // healthOf judges it.live.
 func (p *pass) healthOf(ctx context.Context, it *item) kinds.Health {
-	health, checked, until := kinds.Health{}, false, p.firstStatusBy(it)
+	health, checked := p.judgeHealth(it)
+	if health.Reason != "" && p.options.WaitForHealth && (kinds.RunsPods(it.live) || kinds.Of(it.live).Cause != nil && !checked) {
+		health = p.withCause(ctx, it, health)
+	} else {
+		it.cached.inquiry = inquiry{}
+	}
+	if it.member.fromSecret && !health.NeedsHelp {
+		health.Message = it.redactor().Text(health.Message)
+	}
+	return health
+}
+
+// judgeHealth needs no request. checked means that the verdict is that of the set's own health check.
+func (p *pass) judgeHealth(it *item) (health kinds.Health, checked bool) {
+	until := p.firstStatusBy(it)
 	if p.options.HealthCheck != nil {
 		health, checked = p.options.HealthCheck(it.live)
 	}
@@ -34,15 +48,7 @@ func (p *pass) healthOf(ctx context.Context, it *item) kinds.Health {
 	default:
 		health = kinds.HealthOf(it.live)
 	}
-	if health.Reason != "" && p.options.WaitForHealth && (kinds.RunsPods(it.live) || kinds.Of(it.live).Cause != nil && !checked) {
-		health = p.withCause(ctx, it, health)
-	} else {
-		it.cached.inquiry = inquiry{}
-	}
-	if it.member.fromSecret && !health.NeedsHelp {
-		health.Message = it.redactor().Text(health.Message)
-	}
-	return health
+	return health, checked
 }
 
 // firstStatusBy returns until when a new custom resource is waited for, or zero.

@@ -50,6 +50,9 @@ type item struct {
 	handover replace.Wait
 	stuck    error
 
+	// resumed is set in the plan of a one-off run that would finish an interrupted replacement.
+	resumed *replace.Entry
+
 	// observed is set if a patch's earlier values have changed, and have yet to be stored.
 	observed *patch.Saved
 
@@ -74,6 +77,9 @@ func newItem(k key, m *member, stored *v1alpha1.ObjectStatus, cached *cached, re
 	}
 	if retry && it.record.Patch != nil {
 		it.record.Patch.Reverts, it.record.Patch.ContestedBy = nil, ""
+	}
+	if m != nil && m.target.OneOff && !replace.OwnLeftovers(m.ref, it.record.Leftovers) {
+		it.record.Leftovers = nil
 	}
 	if cached.launchFailed {
 		it.record.Launch = nil

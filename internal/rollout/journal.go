@@ -13,7 +13,8 @@ import (
 	"github.com/forcesync/forcesync/internal/replace"
 )
 
-func entryKey(record *v1alpha1.ObjectStatus) string {
+// EntryKey is where a batch has the replacement of a record.
+func EntryKey(record *v1alpha1.ObjectStatus) string {
 	return "replacement/" + string(record.Replacement.OldUID)
 }
 
@@ -22,6 +23,7 @@ func savedKey(patchName string) string { return "patch/" + patchName }
 // journalReader reads each batch that the stored records name once.
 type journalReader struct {
 	store   Store
+	others  []Neighbour
 	batches sync.Map
 
 	heirsOnce sync.Once

@@ -80,7 +80,7 @@ func (p *pass) fail(it *item, err error) {
 	problem := refusal.Explain(err, it.redactor())
 	it.blocksOnlyItself = problem.Reason == v1alpha1.ReasonTargetNotFound || it.record.Patch != nil && problem.Reason == v1alpha1.ReasonFieldConflict
 	it.retrying, it.collides = refusal.Transient(problem), it.isNew() && refusal.MayCollide(err)
-	if p.mark(it, problem.Reason, problem.Message); problem.Reason == v1alpha1.ReasonPaused {
+	if p.mark(it, problem.Reason, p.options.Remedies.After(problem.Message, problem.Remedy)); problem.Reason == v1alpha1.ReasonPaused {
 		p.awaitEndOfPause(it)
 	}
 }

@@ -104,6 +104,9 @@ func (m *member) completeManifest(set *Set) error {
 	if err := m.ignore(set.Options.IgnoreFields); err != nil {
 		return err
 	}
+	if set.OneOff != nil {
+		target.OneOff, target.Patch, target.Release = true, set.Manifests.Once, set.OneOff.Release
+	}
 	if m.keyed {
 		target.Key = set.Key
 	}
@@ -111,6 +114,9 @@ func (m *member) completeManifest(set *Set) error {
 	if m.options.CreateOnly {
 		// No edit can reach the object, so none is a new revision. Taking the annotation off is one.
 		declared = &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": m.ref.Name}, "createOnly": true}}
+	}
+	if target.Patch != nil {
+		declared = &unstructured.Unstructured{Object: map[string]any{string(target.Patch.Type): string(target.Patch.JSON)}}
 	}
 	target.PlainRevision, target.FromChart = manifest.Revision(declared), m.options.FromChart && m.key.kind == secretKind
 	target.Revision, target.RecreateOnHash = target.Key.Revision(target.PlainRevision), target.Key.Hash(manifest.HashAt(declared, target.RecreateOn))
@@ -156,12 +162,18 @@ func (m *member) completePatch(owner, origin string) error {
 	return nil
 }
 
+func (m *member) isPatch() bool { return m.patch != nil || m.target.Patch != nil }
+
 // rules returns what policy goes by. live may be nil.
 func (m *member) rules(set *Set, live *unstructured.Unstructured) policy.Rules {
-	return policy.Rules{
+	rules := policy.Rules{
 		Force: m.target.Force.PolicyFor(live), RecreateOn: m.target.RecreateOnHash, Approval: m.options.Approval,
 		DefaultApproval: set.Options.Force.Approval, Approvals: set.Options.Approvals, Windows: set.Options.Windows,
 	}
+	if run := set.OneOff; run != nil && run.Confirmed != nil && live != nil && !run.Confirmed[live.GetUID()] {
+		rules.Approval = v1alpha1.ApprovalManual
+	}
+	return rules
 }
 
 func deletionPropagation(propagation v1alpha1.Propagation) metav1.DeletionPropagation {

@@ -56,11 +56,11 @@ func (p *pass) handOver(ctx context.Context, items []*item) []*item {
 // heirs returns, by object, the other sets that wait for one. It asks once in a pass.
 func (j *journalReader) heirs(ctx context.Context, owner string) (map[key]string, error) {
 	j.heirsOnce.Do(func() {
-		if j.store == nil {
-			return
+		waiting := where(j.others, func(other Neighbour) bool { return waitsForObject(&other.Record) })
+		if j.store != nil {
+			waiting, j.heirsErr = j.store.Neighbours(ctx, waitsForObject)
 		}
-		waiting, err := j.store.Neighbours(ctx, waitsForObject)
-		j.heirOf, j.heirsErr = map[key]string{}, storeError(err)
+		j.heirOf, j.heirsErr = map[key]string{}, storeError(j.heirsErr)
 		for _, other := range where(waiting, func(other Neighbour) bool { return other.Syncs && other.Owner != owner }) {
 			j.heirOf[keyOf(&other.Record)] = other.Owner
 		}

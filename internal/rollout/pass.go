@@ -43,7 +43,7 @@ type pass struct {
 }
 
 func (r *Runner) newPass(set Set, state State) *pass {
-	p := &pass{Runner: r, set: set, options: &set.Options, journal: &journalReader{store: r.Store}}
+	p := &pass{Runner: r, set: set, options: &set.Options, journal: &journalReader{store: r.Store, others: r.Others}}
 	p.wideLookups, r.Cache.Rooms = &kinds.Lookups{Client: r.Client}, cmp.Or(r.Cache.Rooms, &Rooms{})
 	p.fullResync, r.Cache.fullResync = r.Cache.fullResync, false
 	p.report = Report{History: slices.Clone(state.History), Problem: set.Problem}
@@ -83,7 +83,8 @@ func (p *pass) gatherItems(state State) {
 		}
 	}
 	for i := range records {
-		if k := keyOf(&records[i]); stored[k] == &records[i] {
+		// Whoever can write a one-off run's records must not choose what it creates.
+		if k := keyOf(&records[i]); stored[k] == &records[i] && p.set.OneOff == nil {
 			add(k, nil)
 		}
 	}
@@ -110,7 +111,7 @@ func (p *pass) follow() {
 
 // lookups returns a fresh view of the cluster for the work on a stage.
 func (p *pass) lookups(stage ...*item) *kinds.Lookups {
-	lookups := &kinds.Lookups{Client: p.Client, NodePorts: p.options.NodePorts, Changing: map[tenant.Ref]bool{}, OfThePass: p.wideLookups}
+	lookups := &kinds.Lookups{Client: p.Client, NodePorts: p.options.NodePorts, Changing: map[tenant.Ref]bool{}, OfThePass: p.wideLookups, Remedies: p.options.Remedies}
 	for _, it := range stage {
 		lookups.Changing[it.ref()] = lookups.Changing[it.ref()] || it.member == nil || it.isEdited()
 	}

@@ -31,10 +31,13 @@ func (e *examiner) refusePaused(it *item) error {
 		until.UTC().Format(time.RFC3339), v1alpha1.AnnotationPausedUntil)
 }
 
-// awaitEndOfPause lets the rest of the set go on, unless an edit has to wait for the object.
+// awaitEndOfPause lets the rest of the set go on, unless an edit has to wait for the object, or a later wave for its health.
 func (p *pass) awaitEndOfPause(it *item) {
-	it.holdsUpNothing = it.member != nil && !it.isEdited()
-	it.blocksOnlyItself = it.holdsUpNothing
+	it.blocksOnlyItself = it.member != nil && !it.isEdited()
+	if it.holdsUpNothing = it.blocksOnlyItself; it.holdsUpNothing && p.options.WaitForHealth && it.live != nil {
+		health, _ := p.judgeHealth(it)
+		it.holdsUpNothing = health.Reason == ""
+	}
 	until, _ := pausedUntil(it.live)
 	p.retryAt(until)
 }

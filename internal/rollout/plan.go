@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,10 @@ type Change struct {
 	Plan replace.Plan
 	// FromSecret means that no string of them may be shown.
 	FromSecret bool
+	// Losses are what an approval would give up, and Notes what else is worth knowing. Message has both.
+	Losses, Notes []string
+	// Resumed is the interrupted replacement that a one-off run would finish.
+	Resumed *replace.Entry
 }
 
 // plan examines everything as Sync does, and describes the decisions where Sync would act on them.
@@ -52,7 +57,9 @@ func (p *pass) plan(ctx context.Context) (all []*decision) {
 		e.lookups.Planned = planned
 		describe(e.members(ctx, open, fullAccess))
 	}
-	for _, stage := range inReverse(p.prunable()) {
+	heirs, _ := p.journal.heirs(ctx, p.set.Owner) // Each departure meets the error too.
+	moving, rest := split(p.departedObjects(), func(it *item) bool { return heirs[it.key] != "" })
+	for _, stage := range inReverse(append(moving, p.prunable(rest)...)) {
 		e := p.examiner(stage)
 		describe(decide(stage, func(d *decision) (verdict, error) { return e.departure(ctx, d, p.options.Prune) }))
 	}
@@ -61,6 +68,11 @@ func (p *pass) plan(ctx context.Context) (all []*decision) {
 
 func (p *pass) describePlan(ctx context.Context, lookups *kinds.Lookups, d *decision, planned map[tenant.Ref]bool) error {
 	action, message := v1alpha1.ActionNone, ""
+	if d.resumed != nil && d.read && (d.verdict == terminating || d.live == nil && (d.verdict != failed || d.member.isPatch())) {
+		d.plan = replace.Plan{Result: d.resumed.New}
+		p.markPlanned(d, v1alpha1.ActionRecreate, "was deleted by an interrupted run, and would be created again.")
+		return nil
+	}
 	switch d.verdict {
 	case failed:
 		if !p.missesPlanned(d, planned) {
@@ -69,6 +81,7 @@ func (p *pass) describePlan(ctx context.Context, lookups *kinds.Lookups, d *deci
 		if action, d.plan.Result = v1alpha1.ActionCreate, d.member.target.Manifest; d.member.patch != nil {
 			action = v1alpha1.ActionUpdate
 		}
+		d.notes = append(d.notes, "it cannot be rehearsed until what it needs has been created")
 		message = wouldBe[action] + " It cannot be rehearsed until what it needs has been created."
 	case terminating:
 		p.awaitLive(d.item, v1alpha1.ReasonWaitingForDeletion)
@@ -76,11 +89,11 @@ func (p *pass) describePlan(ctx context.Context, lookups *kinds.Lookups, d *deci
 	case forget, release:
 		d.dropped, message = d.record.UID == "", "would no longer be managed"+cmp.Or(d.remark, ".")
 	case prune:
-		action, message = v1alpha1.ActionDelete, d.describePrune()
+		action, message = v1alpha1.ActionDelete, p.describePrune(d)
 	case endPatch:
 		action, message = d.plan.Action, "would end"+d.remark
 	case change:
-		action, message = d.plan.Action, d.describeChange()
+		action, message = d.plan.Action, p.describeChange(d)
 	}
 	growth, err := p.describeGrowth(ctx, lookups, d)
 	if err == nil {
@@ -89,9 +102,9 @@ func (p *pass) describePlan(ctx context.Context, lookups *kinds.Lookups, d *deci
 	return err
 }
 
-func (d *decision) describePrune() string {
+func (p *pass) describePrune(d *decision) string {
 	if d.hold != nil {
-		return "would be deleted. For now " + d.explain(d.hold)
+		return "would be deleted. For now " + p.explain(d, d.hold)
 	}
 	return "would be deleted." + d.findings.Describe()
 }
@@ -125,22 +138,39 @@ func (p *pass) markPlanned(d *decision, action v1alpha1.Action, message string) 
 
 var wouldBe = map[v1alpha1.Action]string{v1alpha1.ActionCreate: "would be created.", v1alpha1.ActionUpdate: "would be updated in place."}
 
-func (d *decision) describeChange() string {
+func (p *pass) describeChange(d *decision) string {
 	message := wouldBe[d.plan.Action]
 	switch rehearsal := d.plan.Recreate; {
 	case d.hold != nil && d.hold.ApprovalID != "":
-		message = cmp.Or(message, "would be recreated.") + " It needs an approval: " + d.explain(d.hold)
+		message = cmp.Or(message, "would be recreated.") + " It needs an approval: " + p.explain(d, d.hold)
 	case rehearsal == nil:
 	default:
 		message = "would be recreated because of " + replace.DescribeFields(rehearsal.Fields) + "." + rehearsal.Describe()
 	}
 	for _, warning := range d.plan.Warnings {
-		message += " Warning: " + strings.TrimSuffix(d.redactor().Text(warning), ".") + "."
+		warning = strings.TrimSuffix(d.redactor().Text(warning), ".")
+		message, d.notes = message+" Warning: "+warning+".", append(d.notes, "the API server warns: "+warning)
 	}
 	if d.hold != nil && d.hold.Cause == policy.OutsideWindow {
 		message += " It would wait for the window at " + d.hold.Opens.Format(time.RFC3339) + "."
 	}
 	return message
+}
+
+// losses are all that a hold's approval would give up.
+func (d *decision) losses() []string {
+	if d.hold == nil {
+		return nil
+	}
+	findings := d.findings
+	if d.recreates() {
+		findings = d.plan.Recreate.Findings
+	}
+	findings, _ = replace.WithLosses(findings, d.hold)
+	for _, check := range findings.Unchecked {
+		findings.Losses = append(slices.Clip(findings.Losses), "not checked: "+check)
+	}
+	return findings.Losses
 }
 
 // describeGrowth says what would become of a StatefulSet's claims.
@@ -151,10 +181,10 @@ func (p *pass) describeGrowth(ctx context.Context, lookups *kinds.Lookups, d *de
 	growth, err := p.growClaims(ctx, lookups, d.item, cmp.Or(d.plan.Result, d.live))
 	var text string
 	if len(growth.Expanded) > 0 {
-		text = " The claims " + refusal.ShortList(growth.Expanded) + " would be grown."
+		text, d.notes = " The claims "+refusal.ShortList(growth.Expanded)+" would be grown.", append(d.notes, "the claims "+refusal.ShortList(growth.Expanded)+" grow")
 	}
 	for _, note := range where([]string{growth.NotGrown, growth.Unlike}, func(note string) bool { return note != "" }) {
-		text += " Note: " + note
+		text, d.notes = text+" Note: "+note, append(d.notes, strings.TrimSuffix(note, "."))
 	}
 	return text, err
 }
@@ -192,7 +222,10 @@ func changesOf(decisions []*decision, report *Report) []Change {
 		changes[i].ObjectStatus = object.ObjectStatus
 		if d := byKey[keyOf(&object.ObjectStatus)]; d != nil {
 			// The report has room for only so many messages.
-			changes[i] = Change{d.record, d.live, d.plan, d.member != nil && d.member.fromSecret || d.member == nil && hashkey.IsKeyed(d.record.Revision)}
+			changes[i] = Change{
+				ObjectStatus: d.record, Live: d.live, Plan: d.plan, Losses: d.losses(), Notes: d.notes, Resumed: d.resumed,
+				FromSecret: d.member != nil && d.member.fromSecret || d.member == nil && hashkey.IsKeyed(d.record.Revision),
+			}
 		}
 	}
 	return changes

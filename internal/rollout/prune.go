@@ -12,7 +12,7 @@ import (
 
 // prune deals with the objects that have left the set, once the rest can do without them.
 func (p *pass) prune(ctx context.Context) {
-	departed := p.handOver(ctx, p.prunable())
+	departed := p.prunable(p.handOver(ctx, p.departedObjects()))
 	var successors map[*item][]*item
 	if awaited, mayHurry := p.awaitedMember(); p.options.Prune && awaited != "" {
 		successors = p.findObstacles(ctx, departed)
@@ -77,9 +77,11 @@ func (p *pass) awaitedMember() (awaited string, onlyHealth bool) {
 	return "", false
 }
 
-// prunable returns the objects that have left the set, unless a source may have been emptied by mistake.
-func (p *pass) prunable() []*item {
-	departed, emptyKey := where(p.departed(), (*item).isIdleObject), p.set.Manifests.EmptyKey
+func (p *pass) departedObjects() []*item { return where(p.departed(), (*item).isIdleObject) }
+
+// prunable returns departed, unless a source may have been emptied by mistake.
+func (p *pass) prunable(departed []*item) []*item {
+	emptyKey := p.set.Manifests.EmptyKey
 	if emptyKey == "" {
 		return departed
 	}

@@ -122,7 +122,7 @@ func (p *pass) deleteDeparted(ctx context.Context, d *decision, confirm func() e
 	permit, hold := policy.Allow(d.request, d.rules, p.Clock.Now())
 	d.record.UID = d.live.GetUID()
 	if hold != nil {
-		p.mark(d.item, hold.Reason(), d.explain(hold))
+		p.mark(d.item, hold.Reason(), p.explain(d, hold))
 		if d.record.Action, d.record.ApprovalID = v1alpha1.ActionDelete, hold.ApprovalID; hold.Cause == policy.Awaiting {
 			// Pods are not watched.
 			p.retryIn(d.cached.trouble.pollDelay(hold.Reason()))
@@ -155,7 +155,7 @@ func (p *pass) release(ctx context.Context, d *decision, confirm func() error) e
 	}
 	if d.heir != "" {
 		// The fields stay owned, so that the heir removes those that its manifest lacks.
-		err = p.Client.Annotate(ctx, tenant.RefOf(d.live), v1alpha1.AnnotationOwner, nil, d.live.GetResourceVersion(), tenant.Write{Manager: p.options.FieldManager})
+		err = p.Client.Annotate(ctx, tenant.RefOf(d.live), v1alpha1.AnnotationOwner, &d.heir, d.live.GetResourceVersion(), tenant.Write{Manager: p.options.FieldManager})
 	} else {
 		err = replace.LetGo(ctx, p.Client, d.live, p.options.FieldManager)
 	}

@@ -141,11 +141,14 @@ func (p *pass) recoverReplacement(ctx context.Context, it *item) error {
 	if it.cached.replacement != nil && it.cached.journal == id {
 		return nil
 	}
-	entry, err := read[replace.Entry](ctx, p.journal, id, entryKey(&it.record))
+	entry, err := read[replace.Entry](ctx, p.journal, id, EntryKey(&it.record))
 	if errors.Is(err, journal.ErrLost) {
 		p.note(it, v1alpha1.EventCaution, it.record.Replacement.OldUID, "its journal was deleted, so it is created from the manifest alone and cannot be restored.")
 		it.record.Replacement = nil
 		return nil
+	}
+	if err == nil {
+		entry, err = p.trust(ctx, it, entry)
 	}
 	if err == nil {
 		it.cached.keep(replace.Resume(entry), id)
@@ -233,7 +236,7 @@ func (p *pass) saveProgress(ctx context.Context, items []*item) (err error) {
 	edited := where(items, func(it *item) bool { return it.progress.Entry != nil })
 	for _, it := range edited {
 		var unencoded error
-		batch[entryKey(&it.record)], unencoded = json.Marshal(it.progress.Entry)
+		batch[EntryKey(&it.record)], unencoded = json.Marshal(it.progress.Entry)
 		it.record.Replacement.Journal, err = id, errors.Join(err, unencoded)
 	}
 	if err == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -43,6 +44,8 @@ type Report struct {
 type Object struct {
 	v1alpha1.ObjectStatus
 	Phase Phase
+	// Live is the object, if the call has read or written it.
+	Live *unstructured.Unstructured
 }
 
 // Verdict is a phase, with the reason and the message for a condition.

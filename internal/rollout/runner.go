@@ -20,20 +20,24 @@ type Runner struct {
 	Client *tenant.Client
 	// Store may be nil for a Plan, which then does without the earlier values of patches.
 	Store Store
-	Clock clock.PassiveClock
-	Cache *Cache
+	// Others are the records of other sets, for a Plan without a Store.
+	Others []Neighbour
+	Clock  clock.PassiveClock
+	Cache  *Cache
 	// OwnerExists reports whether the ForceSync that has marked an object is still there.
 	OwnerExists func(context.Context, types.NamespacedName) (bool, error)
 }
 
 // ErrStale means that the state, the spec or a source has changed since it was read.
-var ErrStale = errors.New("the ForceSync or a source has changed since it was read")
+var ErrStale = errors.New("what was asked for, or what is on record, has changed since it was read")
 
 // Store keeps what has to outlast a crash. Save and Confirm fail with ErrStale.
 type Store interface {
 	// Save stores a batch of the journal, if there is one, and then the report's records.
 	Save(ctx context.Context, report *Report, id string, batch journal.Batch) error
 	Confirm(ctx context.Context) error
+	// Rehearse shows that the replacement of an object could be stored, and returns a refusal if not.
+	Rehearse(ctx context.Context, object tenant.Ref) error
 	// Journal returns a batch that a record names.
 	Journal(ctx context.Context, id string) (journal.Batch, error)
 	// Neighbours returns the stored records of all sets, this one too, that match.
@@ -107,9 +111,13 @@ func (r *Runner) Plan(ctx context.Context, set Set, state State) *Report {
 	dry := *r
 	dry.Client = r.Client.DryRuns()
 	p := dry.newPass(set, state)
-	for _, it := range where(p.items, func(it *item) bool { return it.record.InFlight() }) {
+	each(p, where(p.items, func(it *item) bool { return it.record.InFlight() }), func(it *item) error {
+		if set.OneOff != nil {
+			return p.resumeInPlan(ctx, it)
+		}
 		it.phase = PhaseOf(it.record.Reason)
-	}
+		return nil
+	})
 	var decisions []*decision
 	if p.members != nil {
 		decisions = p.plan(ctx)

@@ -11,6 +11,7 @@ import (
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/window"
 )
 
@@ -27,6 +28,8 @@ type Set struct {
 	Options   Options
 	// Key keys the hashes of confidential objects. A plan made outside the operator has none.
 	Key *hashkey.Key
+	// OneOff is nil for the set of a ForceSync.
+	OneOff *OneOff
 	// Tentative means that the manifests are only being tried out, so their settings reach no record.
 	Tentative bool
 }
@@ -35,6 +38,8 @@ type Set struct {
 type Manifests struct {
 	Objects []manifest.Object
 	Patches []Patch
+	// Once takes the place of the content of the one object in a one-off run.
+	Once *replace.Patch
 	// EmptyKey names a source key without objects. It may have been emptied by mistake, so nothing is pruned.
 	EmptyKey string
 }
@@ -60,6 +65,8 @@ type Options struct {
 	HealthTimeout time.Duration
 	// HealthCheck judges an object in place of the built-in rules, if it reports true. It may be nil.
 	HealthCheck func(live *unstructured.Unstructured) (kinds.Health, bool)
+	// Remedies word the ways on as the front knows them.
+	Remedies refusal.Remedies
 	// Prune deletes what leaves the set. DeleteOnRemove says that Remove will delete the rest.
 	Prune, DeleteOnRemove bool
 

@@ -116,7 +116,7 @@ func (p *pass) objects(items []*item) []Object {
 		} else if record.Message = ""; record.Attempt != nil {
 			record.Attempt.Cause = ""
 		}
-		objects = append(objects, Object{record, it.phase})
+		objects = append(objects, Object{record, it.phase, it.live})
 	}
 	return objects
 }

@@ -8,8 +8,9 @@ import (
 	"github.com/forcesync/forcesync/internal/kinds"
 )
 
-// survivors are the protected custom resources that outlive a removed set, and what stays for their
-// sake. Without its operator, nobody would ever take a finalizer off such a resource.
+// survivors are the protected or paused custom resources and the paused workloads that outlive a
+// removed set, and what stays for their sake. Without its operator, nobody would ever take a
+// finalizer off such a resource.
 type survivors struct {
 	resources, spared []*decision
 }
@@ -17,12 +18,13 @@ type survivors struct {
 // spare takes a stage's survivors out of its decisions. From the first workload on nothing is
 // deleted, because an operator needs its configuration and its rights too.
 func (s *survivors) spare(stage []*decision) (rest []*decision) {
-	needed := len(s.spared) > 0
+	isWorkload := func(d *decision) bool { return kinds.MayBeOperator(d.key.kind) }
+	needed, hasResource := len(s.spared) > 0 || slices.ContainsFunc(s.resources, isWorkload), len(where(s.resources, isWorkload)) < len(s.resources)
 	for _, d := range stage {
 		switch {
-		case d.verdict == release && d.hold != nil && kinds.MayNeedOperator(d.key.kind):
+		case d.verdict == release && (d.hold != nil || d.paused) && kinds.MayNeedOperator(d.key.kind), d.paused && isWorkload(d):
 			s.resources = append(s.resources, d)
-		case d.verdict == prune && len(s.resources) > 0 && (needed || kinds.MayBeOperator(d.key.kind)):
+		case d.verdict == prune && (needed || hasResource && isWorkload(d)):
 			d.verdict, d.warns = release, true
 			d.remark = ", because " + s.resources[0].String() + " stays, and may need it."
 			s.spared = append(s.spared, d)

@@ -28,8 +28,8 @@ func Settings(fs *v1alpha1.ForceSync) rollout.Set {
 	set := rollout.Set{Namespace: fs.Namespace, Tentative: spec.DryRun, Options: rollout.Options{
 		FieldManager: cmp.Or(spec.FieldManager, "forcesync"), Strategy: spec.Strategy, Conflicts: spec.Conflicts, IgnoreFields: spec.IgnoreFields,
 		Force: *spec.Force.DeepCopy(), NodePorts: kinds.DefaultNodePorts, WaitForHealth: spec.Readiness != v1alpha1.ReadinessApplied,
-		HealthTimeout: time.Duration(spec.HealthTimeoutSeconds) * time.Second,
-		Prune:         spec.Prune, DeleteOnRemove: spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete && !spec.DryRun,
+		Remedies: remedies, HealthTimeout: time.Duration(spec.HealthTimeoutSeconds) * time.Second,
+		Prune: spec.Prune, DeleteOnRemove: spec.DeletionPolicy == v1alpha1.DeletionPolicyDelete && !spec.DryRun,
 		Approvals: policy.ApprovalIDs(fs.Annotations[v1alpha1.AnnotationApprove]), StatusRoom: statusRoom(fs),
 	}}
 	if fs.Name != "" {
@@ -77,4 +77,9 @@ func NeedsKey(fs *v1alpha1.ForceSync, set rollout.Set) bool {
 			return record.Kind == "Secret" || hashkey.IsKeyed(record.Revision)
 		}) ||
 		set.Manifests != nil && slices.ContainsFunc(set.Manifests.Objects, func(object manifest.Object) bool { return object.GetKind() == "Secret" })
+}
+
+// Syncs is false for a ForceSync that is suspended, only planned or being deleted.
+func Syncs(sync *v1alpha1.ForceSync) bool {
+	return !sync.Spec.Suspend && !sync.Spec.DryRun && sync.DeletionTimestamp == nil
 }

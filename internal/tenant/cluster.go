@@ -45,7 +45,7 @@ func (c *Cluster) As(account Account) (*Client, error) {
 	return c.client(account, transport.NewImpersonatingRoundTripper(transport.ImpersonationConfig{UserName: account.User()}, c.transport))
 }
 
-// Direct returns a client that impersonates nobody. The operator uses it for its journals alone.
+// Direct returns a client that impersonates nobody. The operator uses it for its journals alone, and a one-off run for everything.
 func (c *Cluster) Direct() (*Client, error) { return c.client(Account{}, c.transport) }
 
 func (c *Cluster) client(account Account, roundTripper http.RoundTripper) (*Client, error) {

@@ -49,7 +49,7 @@ func main() {
 
 func parseFlags() (settings, error) {
 	allRows := []string{"replace", "finalizers", "fleet", "large", "blocked"}
-	allTools := []string{forceSyncTool, fluxTool, applyTool, replaceTool}
+	allTools := []string{forceSyncTool, commandTool, fluxTool, applyTool, replaceTool}
 	rowList := flag.String("rows", strings.Join(allRows, ","), "the rows to measure")
 	toolList := flag.String("tools", strings.Join(allTools, ","), "the tools to compare in the rows replace and finalizers")
 	runs := flag.Int("runs", 5, "the number of runs behind each median")

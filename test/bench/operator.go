@@ -31,8 +31,10 @@ type operator struct {
 // restart returns once a new process is at work.
 func (o *operator) restart(ctx context.Context) (err error) {
 	o.stop()
-	if err := o.build(ctx); err != nil {
-		return err
+	if o.program == "" {
+		if o.program, err = build(ctx, o.dir, "forcesync"); err != nil {
+			return err
+		}
 	}
 	if o.metricsAddress, err = freeAddress(ctx); err != nil {
 		return err
@@ -66,18 +68,15 @@ func (o *operator) restart(ctx context.Context) (err error) {
 	return nil
 }
 
-func (o *operator) build(ctx context.Context) error {
-	if o.program != "" {
-		return nil
+// build compiles one of the project's programs into dir.
+func build(ctx context.Context, dir, name string) (string, error) {
+	program := filepath.Join(dir, name)
+	compiler := exec.CommandContext(ctx, "go", "build", "-o", program, "./cmd/"+name)
+	compiler.Dir = projectRoot
+	if output, err := compiler.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build %s: %w\n%s", name, err, output)
 	}
-	program := filepath.Join(o.dir, "forcesync")
-	build := exec.CommandContext(ctx, "go", "build", "-o", program, "./cmd/forcesync")
-	build.Dir = projectRoot
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build the operator: %w\n%s", err, output)
-	}
-	o.program = program
-	return nil
+	return program, nil
 }
 
 func (o *operator) stop() {

@@ -69,7 +69,7 @@ func (r *report) markdown(s settings) string {
 	}
 	return fmt.Sprintf("Kubernetes %s on %s/%s with %d cores. Times are medians; runs: %d.\n", r.kubernetes, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), s.runs) +
 		table(append(header, "ForceSync ÷ Flux", "Target", "Result"), speed) +
-		table([]string{"Scale", "Measured", "Target", "Result"}, r.scale)
+		table([]string{"Other rows", "Measured", "Target", "Result"}, r.scale)
 }
 
 func table(header []string, rows [][]string) string {

@@ -14,11 +14,13 @@ type race struct {
 	hold          time.Duration
 	timeTarget    float64
 	absenceTarget float64
+	// commandTarget is that of kubectl forcesync apply, as a multiple of the time of kubectl apply --force.
+	commandTarget float64
 }
 
 func (b *bench) replaceRow(ctx context.Context) error {
 	objects := b.scaled(200)
-	return b.compare(ctx, race{title: fmt.Sprint(objects), objects: objects, timeTarget: 1, absenceTarget: 0.05})
+	return b.compare(ctx, race{title: fmt.Sprint(objects), objects: objects, timeTarget: 1, absenceTarget: 0.05, commandTarget: 0.15})
 }
 
 func (b *bench) finalizersRow(ctx context.Context) error {
@@ -52,6 +54,9 @@ func (b *bench) compare(ctx context.Context, r race) (err error) {
 		comparison{title: r.title + ": total time", byTool: totals, target: r.timeTarget},
 		comparison{title: r.title + ": p99 absence", byTool: absences, target: r.absenceTarget},
 	)
+	if r.commandTarget > 0 && totals[commandTool] != nil && totals[applyTool] != nil {
+		b.report.addRatio(r.title+": forcesync apply against apply --force", totals[commandTool], totals[applyTool], r.commandTarget)
+	}
 	return nil
 }
 

@@ -18,6 +18,7 @@ import (
 
 const (
 	forceSyncTool = "forcesync"
+	commandTool   = "command"
 	fluxTool      = "flux"
 	applyTool     = "apply"
 	replaceTool   = "replace"
@@ -28,6 +29,7 @@ const (
 
 var toolTitles = map[string]string{
 	forceSyncTool: "ForceSync",
+	commandTool:   "forcesync apply",
 	fluxTool:      "Flux",
 	applyTool:     "apply --force",
 	replaceTool:   "replace --force",
@@ -40,11 +42,14 @@ func (b *bench) newTool(ctx context.Context, name string) (tool, error) {
 	switch name {
 	case fluxTool:
 		return b.flux()
+	case commandTool:
+		program, err := build(ctx, b.dir, "kubectl-forcesync")
+		return b.command(program, "apply", "apply", "--yes"), err
 	case applyTool:
 		// Without a timeout, apply does not wait for a deletion, and fails on a held object.
-		return b.kubectl("apply", "apply", "--force", "--timeout="+patience.String()), nil
+		return b.command(controlplane.Program("kubectl"), "apply", "apply", "--force", "--timeout="+patience.String()), nil
 	case replaceTool:
-		return b.kubectl("create", "replace", "--force"), nil
+		return b.command(controlplane.Program("kubectl"), "create", "replace", "--force"), nil
 	default:
 		return func(ctx context.Context, s set, version int) error {
 			return b.syncUntil(ctx, v1alpha1.ReasonReady, version, s)
@@ -73,7 +78,8 @@ func (b *bench) flux() (tool, error) {
 	}, nil
 }
 
-func (b *bench) kubectl(install string, change ...string) tool {
+// command runs kubectl, or a program that takes its flags.
+func (b *bench) command(program, install string, change ...string) tool {
 	return func(ctx context.Context, s set, version int) error {
 		var input bytes.Buffer
 		for _, manifest := range s.manifests(version) {
@@ -87,10 +93,10 @@ func (b *bench) kubectl(install string, change ...string) tool {
 		} else {
 			args = append(args, change...)
 		}
-		command := exec.CommandContext(ctx, controlplane.Program("kubectl"), append(args, "--filename=-")...)
+		command := exec.CommandContext(ctx, program, append(args, "--filename=-")...)
 		command.Stdin = &input
 		if output, err := command.CombinedOutput(); err != nil {
-			return fmt.Errorf("kubectl: %w\n%s", err, output)
+			return fmt.Errorf("%s: %w\n%s", filepath.Base(program), err, output)
 		}
 		return nil
 	}

@@ -37,6 +37,8 @@ type corpusCase struct {
 	Expect    rightOutcome      `json:"expect"`
 	Protected bool              `json:"protected"`
 	Fields    []string          `json:"fields"`
+
+	cause string
 }
 
 // corpusCauses has a pattern for each refusal's message.
@@ -63,15 +65,15 @@ var corpusCauses = map[string]string{
 
 func TestCorpus(t *testing.T) {
 	t.Parallel()
-	runCorpus(t, false)
+	forEachCorpusCase(t, false, syncCorpusCase)
 }
 
 // A default PriorityClass changes every Pod that is created while it exists.
 func TestCorpusCasesThatAffectTheWholeCluster(t *testing.T) {
-	runCorpus(t, true)
+	forEachCorpusCase(t, true, syncCorpusCase)
 }
 
-func runCorpus(t *testing.T, clusterWide bool) {
+func forEachCorpusCase(t *testing.T, clusterWide bool, test func(*testing.T, corpusCase)) {
 	t.Helper()
 	g := NewWithT(t)
 	paths, err := filepath.Glob("testdata/corpus/*.yaml")
@@ -85,25 +87,31 @@ func runCorpus(t *testing.T, clusterWide bool) {
 			continue
 		}
 		name := strings.TrimSuffix(filepath.Base(path), ".yaml")
-		t.Run(name, func(t *testing.T) {
-			h := newHarness(t)
-			var setup []string
-			for _, object := range c.Setup {
-				setup = append(setup, string(object))
-			}
-			fs := h.syncBefore(string(c.Before), setup...)
-			planned := fs.plan(string(c.After))
-			fs.expectOutcome(string(c.After), verdict{c.Expect, c.Protected, corpusCauses[name]})
-			h.Expect(planned).To(Equal(fs.courseTaken()), "plan should say what the operator then does")
-			if c.Expect == wantRecreate {
-				h.Expect(fs.get().Status.History[0].Fields).To(ConsistOf(c.Fields))
-			}
-		})
+		c.cause = corpusCauses[name]
+		t.Run(name, func(t *testing.T) { test(t, c) })
 	}
 }
 
-// syncBefore puts the setup in force and syncs the first manifest of a change.
-func (h *harness) syncBefore(before string, setup ...string) *forceSync {
+func (c corpusCase) setup() (objects []string) {
+	for _, object := range c.Setup {
+		objects = append(objects, string(object))
+	}
+	return objects
+}
+
+func syncCorpusCase(t *testing.T, c corpusCase) {
+	h := newHarness(t)
+	fs := h.syncBefore(string(c.Before), c.setup()...)
+	planned := fs.plan(string(c.After))
+	fs.expectOutcome(string(c.After), verdict{c.Expect, c.Protected, c.cause})
+	h.Expect(planned).To(Equal(fs.courseTaken()), "plan should say what the operator then does")
+	if c.Expect == wantRecreate {
+		h.Expect(fs.get().Status.History[0].Fields).To(ConsistOf(c.Fields))
+	}
+}
+
+// setUpFor puts in force what the change of a manifest is to meet.
+func (h *harness) setUpFor(before string, setup ...string) *unstructured.Unstructured {
 	h.t.Helper()
 	object := h.parse(before)[0]
 	kind := object.GroupVersionKind()
@@ -121,6 +129,13 @@ func (h *harness) syncBefore(before string, setup ...string) *forceSync {
 			h.waitPolicies()
 		}
 	}
+	return object
+}
+
+// syncBefore puts the setup in force and syncs the first manifest of a change.
+func (h *harness) syncBefore(before string, setup ...string) *forceSync {
+	h.t.Helper()
+	object := h.setUpFor(before, setup...)
 	fs := h.sync("", before)
 	fs.waitSynced()
 	if live := h.get(kindOf(object), object.GetName()); live.GetNamespace() == "" {

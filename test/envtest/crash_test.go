@@ -80,7 +80,7 @@ func lastingWrites() requestFilter {
 func (s crashScenario) run(h *harness, crashPoint func() *gate) (endState, int) {
 	h.t.Helper()
 	fs := s.prepare(h)
-	before := s.liveObjects(h)
+	before := h.liveObjects(s.kinds)
 	sinceTheChange := fromNow()
 	ended := func() bool { return s.hasEnded(fs) }
 
@@ -113,7 +113,7 @@ func (s crashScenario) run(h *harness, crashPoint func() *gate) (endState, int) 
 	}
 	h.operator.crash()
 	s.check(h)
-	s.describe(h, before, &state)
+	h.describeEnd(s.kinds, before, &state)
 	return state, writes
 }
 
@@ -128,9 +128,9 @@ func (s crashScenario) hasEnded(fs *forceSync) bool {
 	return s.keepsJournal || !owes(object) && len(fs.journals()) == 0
 }
 
-func (s crashScenario) liveObjects(h *harness) map[string]unstructured.Unstructured {
+func (h *harness) liveObjects(kinds []string) map[string]unstructured.Unstructured {
 	objects := map[string]unstructured.Unstructured{}
-	for _, kind := range s.kinds {
+	for _, kind := range kinds {
 		for _, object := range h.list(kind) {
 			objects[kind+" "+object.GetName()] = object
 		}
@@ -138,9 +138,9 @@ func (s crashScenario) liveObjects(h *harness) map[string]unstructured.Unstructu
 	return objects
 }
 
-func (s crashScenario) describe(h *harness, before map[string]unstructured.Unstructured, state *endState) {
+func (h *harness) describeEnd(kinds []string, before map[string]unstructured.Unstructured, state *endState) {
 	state.Objects = map[string]string{}
-	for name, object := range s.liveObjects(h) {
+	for name, object := range h.liveObjects(kinds) {
 		if old, existed := before[name]; existed && old.GetUID() == object.GetUID() {
 			state.Kept = append(state.Kept, name)
 		}

@@ -207,7 +207,7 @@ func toYAML(value any) string {
 // logEvidence shows what a failed test's operator last did.
 func (h *harness) logEvidence() {
 	var list v1alpha1.ForceSyncList
-	h.must(h.client.List(h.ctx, &list, client.InNamespace(h.namespace)))
+	_ = h.client.List(h.ctx, &list, client.InNamespace(h.namespace)) // A bare cluster has no such kind.
 	for _, object := range list.Items[:min(len(list.Items), 3)] {
 		object.Status.Conditions = slices.DeleteFunc(object.Status.Conditions, func(c metav1.Condition) bool {
 			return c.Type != v1alpha1.ConditionReady
@@ -220,7 +220,7 @@ func (h *harness) logEvidence() {
 		lines = append(lines, r.String())
 	}
 	h.t.Logf("last writes and dry runs:\n%s", lastLines(lines, 25))
-	h.t.Logf("end of the log:\n%s", lastLines(strings.Split(h.log.String(), "\n"), 8))
+	h.t.Logf("end of the log:\n%s", lastLines(strings.Split(h.log.String(), "\n"), 12))
 }
 
 func lastLines(lines []string, count int) string {

@@ -86,3 +86,9 @@ func (l *logBuffer) String() string {
 	defer l.mutex.Unlock()
 	return l.text.String()
 }
+
+func (l *logBuffer) Write(text []byte) (int, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.text.Write(text)
+}

@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/forcesync/forcesync/internal/plugin"
 	"github.com/forcesync/forcesync/test/cli"
 	"github.com/forcesync/forcesync/test/controlplane"
 )
@@ -41,4 +43,12 @@ func (h *harness) run(program, stdin string, args ...string) (string, error) {
 	}
 	output, err := command.CombinedOutput()
 	return string(output), err
+}
+
+// plugin runs kubectl forcesync in this process as an administrator, and returns all its output.
+func (h *harness) plugin(stdin string, args ...string) string {
+	var output strings.Builder
+	args = append([]string{"kubectl-forcesync", "--kubeconfig", h.cluster.Admin.Kubeconfig, "--cache-dir", h.t.TempDir(), "--namespace", h.namespace}, args...)
+	plugin.Run(h.ctx, args, genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: &output, ErrOut: &output})
+	return output.String()
 }

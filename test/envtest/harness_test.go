@@ -56,6 +56,7 @@ type harness struct {
 
 type harnessSetup struct {
 	serial, ownCluster, stopped bool
+	cluster                     *testCluster
 	extraNamespaces             []string
 	grant                       func(*harness)
 	options                     controllers.Options
@@ -68,6 +69,15 @@ func runAlone() harnessOption { return func(s *harnessSetup) { s.serial = true }
 
 // onOwnCluster starts a control plane for this test alone, which takes some seconds.
 func onOwnCluster() harnessOption { return func(s *harnessSetup) { s.ownCluster = true } }
+
+// onBareCluster starts a control plane without the CRD, for all the subtests that are given the option.
+func onBareCluster(t *testing.T) harnessOption {
+	t.Helper()
+	cluster, err := startCluster(context.WithoutCancel(t.Context()), "")
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(func() { NewWithT(t).Expect(cluster.Stop()).To(Succeed()) })
+	return func(s *harnessSetup) { s.cluster, s.stopped = cluster, true }
+}
 
 // withoutOperator leaves it to the test to call startOperator.
 func withoutOperator() harnessOption { return func(s *harnessSetup) { s.stopped = true } }
@@ -104,7 +114,8 @@ func withOperatorOptions(change func(*controllers.Options)) harnessOption {
 func newHarness(t *testing.T, options ...harnessOption) *harness {
 	t.Helper()
 	setup := harnessSetup{
-		grant: func(h *harness) { h.grantClusterAdmin(h.namespace) },
+		cluster: sharedCluster,
+		grant:   func(h *harness) { h.grantClusterAdmin(h.namespace) },
 		// No controller answers the tests' custom resources.
 		options: controllers.Options{Namespace: controlplane.OperatorNamespace, FirstStatusWait: time.Nanosecond},
 	}
@@ -116,7 +127,7 @@ func newHarness(t *testing.T, options ...harnessOption) *harness {
 	}
 
 	h := &harness{
-		WithT: NewWithT(t), t: t, cluster: sharedCluster, namespace: uniqueName("test"),
+		WithT: NewWithT(t), t: t, cluster: setup.cluster, namespace: uniqueName("test"),
 		// The test's own context ends before its cleanups run.
 		ctx:     context.WithoutCancel(t.Context()),
 		options: setup.options, traffic: &traffic{}, log: &logBuffer{},
@@ -127,7 +138,7 @@ func newHarness(t *testing.T, options ...harnessOption) *harness {
 	h.SetDefaultConsistentlyPollingInterval(2 * pollInterval)
 	if setup.ownCluster {
 		var err error
-		h.cluster, err = startCluster(h.ctx)
+		h.cluster, err = startCluster(h.ctx, configDir)
 		h.must(err)
 		t.Cleanup(func() { h.must(h.cluster.Stop()) })
 	}

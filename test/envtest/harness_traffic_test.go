@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -73,13 +74,19 @@ type requestFilter func(request) bool
 // isWrite passes requests that can change something, so not dry runs or access reviews.
 func isWrite(r request) bool {
 	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb) &&
-		!r.DryRun && r.APIGroup != "authorization.k8s.io"
+		!r.DryRun && r.APIGroup != "authorization.k8s.io" && r.APIGroup != "authentication.k8s.io"
+}
+
+var journalName = regexp.MustCompile(`\b(forcesync-run|journal-[0-9a-f]{8})-`)
+
+func isJournals(r request) bool {
+	return r.Resource == "secrets" && (journalName.MatchString(r.Name) || r.Verb == "create" && journalName.Match(r.Body))
 }
 
 func isTenants(r request) bool      { return r.User != "" }
 func isDryRun(r request) bool       { return r.DryRun }
 func isWatch(r request) bool        { return r.Verb == "watch" }
-func isTargetWrite(r request) bool  { return isTenants(r) && isWrite(r) }
+func isTargetWrite(r request) bool  { return isTenants(r) && isWrite(r) && !isJournals(r) }
 func isEviction(r request) bool     { return r.Subresource == "eviction" }
 func isTargetDelete(r request) bool { return isTargetWrite(r) && (r.Verb == "delete" || isEviction(r)) }
 func isTargetPatch(r request) bool  { return isTargetWrite(r) && r.Verb == "patch" }

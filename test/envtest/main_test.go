@@ -13,6 +13,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/discovery"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -21,11 +22,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/plugin"
 	"github.com/forcesync/forcesync/test/controlplane"
 )
 
 // defaultParallel is above go test's own default, the number of cores, because these tests mostly wait.
 const defaultParallel = "8"
+
+const configDir = "../../config"
 
 var sharedCluster *testCluster
 
@@ -38,6 +42,9 @@ type testCluster struct {
 }
 
 func TestMain(m *testing.M) {
+	if strings.HasSuffix(os.Args[0], "-forcesync") {
+		os.Exit(plugin.Run(context.Background(), os.Args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	}
 	if err := runSuite(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -55,7 +62,7 @@ func runSuite(m *testing.M) (err error) {
 	ctrl.SetLogger(processLog.logger())
 	klog.SetLogger(processLog.logger())
 
-	if sharedCluster, err = startCluster(context.Background()); err != nil {
+	if sharedCluster, err = startCluster(context.Background(), configDir); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, sharedCluster.Stop()) }()
@@ -79,8 +86,9 @@ func stopOnInterrupt() {
 	os.Exit(1)
 }
 
-func startCluster(ctx context.Context) (*testCluster, error) {
-	plane, err := controlplane.Start(ctx, controlplane.Options{ConfigDir: "../../config"})
+// startCluster installs the CRD and the operator's rights, unless config is empty.
+func startCluster(ctx context.Context, config string) (*testCluster, error) {
+	plane, err := controlplane.Start(ctx, controlplane.Options{ConfigDir: config})
 	if err != nil {
 		return nil, err
 	}

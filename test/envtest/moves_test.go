@@ -188,3 +188,87 @@ func TestCrashAnywhereInLettingGo(t *testing.T) {
 		},
 	})
 }
+
+func TestSecretThatAToolAppliesAsStringDataIsLeftToIt(t *testing.T) {
+	t.Parallel()
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {key: " + secretMarker + "}}"
+	for when, stays := range map[string]bool{"before": false, "after": true} {
+		t.Run(when+" the takeover", func(t *testing.T) {
+			h := newHarness(t)
+			h.apply("tool", secret)
+			fs := h.sync("prune: true", h.annotated(secret, v1alpha1.AnnotationApproval, "Automatic"))
+			if fs.waitReady(); stays {
+				h.apply("tool", h.annotated(secret, v1alpha1.AnnotationApproval, "Automatic"))
+			}
+
+			fs.setManifests()
+
+			fs.waitReady()
+			h.Expect(h.exists("Secret", "app")).To(Equal(stays))
+		})
+	}
+}
+
+func TestObjectMovesOutOfASourceKeyThatItLeavesEmpty(t *testing.T) {
+	h := newHarness(t)
+	h.putSource(sourceKeys{"app.yaml": plainConfigMap("app", "one"), "rest.yaml": plainConfigMap("rest", "one")})
+	h.sync("prune: true\n" + fromSource).waitReady()
+	taker := h.syncNamed("taker", "", plainConfigMap("app", "one"))
+	taker.waitReason(v1alpha1.ReasonOwnedByOther)
+
+	h.putSource(sourceKeys{"app.yaml": "", "rest.yaml": plainConfigMap("rest", "one")})
+
+	taker.waitReady()
+	h.expectDeleted()
+}
+
+func TestPlanSaysThatAnObjectIsHandedOver(t *testing.T) {
+	h := newHarness(t)
+	h.sync("prune: true", plainConfigMap("app", "one")).waitReady()
+	h.syncNamed("taker", "", plainConfigMap("app", "one")).waitReason(v1alpha1.ReasonOwnedByOther)
+
+	output := h.plugin(toYAML(h.newForceSync("app", "prune: true").Object), "plan", "-f", "-")
+
+	h.Expect(output).To(containAll("/taker takes it over"))
+}
+
+func TestDeletedSetLeavesAPausedWorkloadWhatItNeeds(t *testing.T) {
+	h := newHarness(t)
+	fs := h.sync("{readiness: Applied, deletionPolicy: Delete}", plainConfigMap("app", "one"), webDeployment("1"), h.inWave(1, plainConfigMap("later", "one")))
+	fs.waitReady()
+	later := h.uid("ConfigMap", "later")
+	h.edit("Deployment", "web", pausedForLong)
+
+	fs.delete()
+
+	fs.waitGone()
+	h.expectDeleted(later)
+}
+
+func TestHeirOwnsWhatItHasNotWritten(t *testing.T) {
+	t.Parallel()
+	for name, manifests := range map[string]func(*harness) []string{
+		"create-only": func(h *harness) []string {
+			return []string{h.annotated(plainConfigMap("app", "one"), v1alpha1.AnnotationCreateOnly, "true")}
+		},
+		"in a wave that waits": func(h *harness) []string {
+			return []string{webDeployment("1"), h.inWave(1, plainConfigMap("app", "one"))}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHarness(t)
+			giver := h.syncNamed("giver", "prune: true", plainConfigMap("app", "one"))
+			giver.waitReady()
+			taker := h.syncNamed("taker", "", manifests(h)...)
+			taker.waitObjectReason("ConfigMap", "app", v1alpha1.ReasonOwnedByOther)
+			giver.setManifests()
+			giver.waitReady()
+			taker.requestSync()
+
+			taker.delete()
+
+			taker.waitGone()
+			h.Expect(h.managers("ConfigMap", "app")).To(ConsistOf("forcesync-released"))
+		})
+	}
+}

@@ -108,6 +108,8 @@ func TestCreateOnlyObjectIsNeverChanged(t *testing.T) {
 	h.waitField("ConfigMap", "app", ".data.key", "three")
 }
 
+const pausedForLong = "metadata: {annotations: {" + v1alpha1.AnnotationPausedUntil + ": '2999-01-01T00:00:00Z'}}"
+
 func (h *harness) pauseUntil(name, until string) {
 	h.t.Helper()
 	h.edit("ConfigMap", name, fmt.Sprintf("metadata: {annotations: {%s: %q}}", v1alpha1.AnnotationPausedUntil, until))
@@ -199,4 +201,60 @@ func TestHistorySaysWhoApprovedWhat(t *testing.T) {
 	}
 
 	h.Expect(fs.waitReady().Status.History).To(HaveExactElements(want))
+}
+
+func TestPatchGivesWayToWhatKeepsRemovingItsField(t *testing.T) {
+	h := newHarness(t)
+	h.apply("tool", settingsOf("a: theirs"))
+	fs := h.syncPatches(patchOf("value", "onDelete: Restore", settingsOf("b: ours")))
+
+	for range 3 {
+		h.waitField("ConfigMap", "settings", ".data.b", "ours")
+		fs.waitReady()
+		h.editAs("stripper", "ConfigMap", "settings", "data: {b: null}")
+	}
+
+	h.Expect(fs.waitReason(v1alpha1.ReasonContested)).To(ContainSubstring("three times"))
+}
+
+func TestPauseDoesNotOpenAWaveThatWaitsForHealth(t *testing.T) {
+	h := newHarness(t)
+	fs := h.sync("", webDeployment("1"), h.inWave(1, plainConfigMap("later", "one")))
+	fs.waitReason(v1alpha1.ReasonWaitingForHealth)
+
+	h.edit("Deployment", "web", pausedForLong)
+
+	fs.waitReason(v1alpha1.ReasonPaused)
+	fs.requestSync()
+	h.Expect(h.exists("ConfigMap", "later")).To(BeFalse())
+	h.runPods("")
+	h.waitExists("ConfigMap", "later")
+}
+
+func TestPausedClaimDoesNotGrow(t *testing.T) {
+	h := newHarness(t)
+	h.provideStorage(true, databaseClaims...)
+	fs := h.sync("", databaseSet("1Gi"))
+	h.waitDatabase()
+	h.edit("PersistentVolumeClaim", "data-db-0", pausedForLong)
+
+	fs.setManifests(databaseSet("2Gi"))
+
+	h.Expect(fs.waitObjectReason("StatefulSet", "db", v1alpha1.ReasonClaimsNotExpanded).Message).To(ContainSubstring("data-db-0 (it is paused)"))
+	h.waitClaimSize("2Gi", "data-db-1")
+	h.waitClaimSize("1Gi", "data-db-0")
+}
+
+func TestObjectThatIsLetGoWhilePausedMeetsNoConflictAfterwards(t *testing.T) {
+	h := newHarness(t)
+	fs := h.sync("", plainConfigMap("app", "one"))
+	fs.waitReady()
+	h.edit("ConfigMap", "app", pausedForLong)
+
+	fs.delete()
+	fs.waitGone()
+	h.edit("ConfigMap", "app", "metadata: {annotations: {"+v1alpha1.AnnotationPausedUntil+": null}}")
+
+	h.must(h.tryApply("next", plainConfigMap("app", "one")))
+	h.must(h.tryApply("next", plainConfigMap("app", "two")))
 }

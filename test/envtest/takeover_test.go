@@ -149,3 +149,42 @@ func TestReplaceKeepsTheControlPlanesFields(t *testing.T) {
 	h.waitField("ConfigMap", "settings", ".data", `{"a":"1","token":"x"}`)
 	fs.waitEvent(v1alpha1.EventUpdated, "data.stray", "kubectl-edit")
 }
+
+func TestValueThatIsFilledInAsStringDataOrDuringAnEditStays(t *testing.T) {
+	h := newHarness(t)
+	placeholder := func(label string) string {
+		return "{apiVersion: v1, kind: Secret, metadata: {name: app, labels: {version: " + label + "}}, data: {token: ''}}"
+	}
+	fs := h.sync("", placeholder("a"))
+	fs.waitReady()
+	edit := h.pauseBefore(isTargetPatch)
+	fs.setManifests(placeholder("b"))
+	edit.wait()
+
+	h.apply("issuer", "{apiVersion: v1, kind: Secret, metadata: {name: app}, stringData: {token: abc}}")
+	edit.release()
+
+	fs.waitReady()
+	fs.setManifests(placeholder("c"))
+	fs.waitReady()
+	h.Expect(h.field("Secret", "app", ".data.token")).To(Equal("YWJj"))
+}
+
+func TestInjectedValueInAnAtomicListOutlastsEdits(t *testing.T) {
+	h := newHarness(t)
+	h.apply("admin", widgetCRD)
+	authority := h.mutate("CREATE", "podtemplates").authority
+	widget := func(size int, bundle string) string {
+		return h.merged(widgetIn("app", "east"), fmt.Sprintf("spec: {size: %d, hooks: [{name: a, caBundle: %q}]}", size, bundle))
+	}
+	fs := h.sync("", widget(0, ""))
+	fs.waitReady()
+	h.editAs("injector", widgetKind, "app", "spec: {hooks: [{name: a, caBundle: "+authority+"}]}")
+
+	for size := range 3 {
+		fs.setManifests(widget(size+1, ""))
+		fs.waitReady()
+	}
+
+	h.Expect(h.field(widgetKind, "app", ".spec.hooks[0].caBundle")).To(Equal(authority))
+}

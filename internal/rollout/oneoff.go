@@ -1,0 +1,87 @@
+package rollout
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/policy"
+	"github.com/forcesync/forcesync/internal/refusal"
+	"github.com/forcesync/forcesync/internal/replace"
+	"github.com/forcesync/forcesync/internal/tenant"
+)
+
+// OneOff is set for a run that no operator looks after. It has no owner, prunes nothing, writes each
+// object once, and does not trust its stored state, which others may be able to write.
+type OneOff struct {
+	// Create means that a name which is taken is a refusal or, under a force policy, a recreate.
+	Create bool
+	// Release is the Helm release that the run is for, whose marks are not another tool's.
+	Release string
+	// Confirmed are the only UIDs that may be recreated without an approval, unless it is nil.
+	Confirmed map[types.UID]bool
+}
+
+// ReasonAlreadyExists refuses a one-off create. No ForceSync ever has it.
+const ReasonAlreadyExists = "AlreadyExists"
+
+// oneOffMember examines what only a one-off run asks for. It reports false for a plain manifest that has yet to be written.
+func (e *examiner) oneOffMember(ctx context.Context, d *decision) (_ verdict, decided bool, err error) {
+	target, found := d.member.target, verdict(matches)
+	switch creates := e.set.OneOff.Create; {
+	case d.live == nil:
+		return failed, false, nil
+	case !d.isEdited() && d.record.UID == d.live.GetUID():
+	case creates && target.Force.Policy == v1alpha1.ForceNever:
+		return failed, true, refusal.New(ReasonAlreadyExists, "it exists already.").With(refusal.AllowRecreate)
+	case creates && replace.StampOf(d.live) == target.Revision:
+	case creates:
+		found, err = e.rehearse(ctx, d, func() (replace.Plan, error) { return replace.CreateAnew(ctx, e.lookups, target, d.live) })
+	case target.Patch != nil:
+		found, err = e.rehearse(ctx, d, func() (replace.Plan, error) { return replace.DecidePatch(ctx, e.lookups, target, d.live) })
+	default:
+		return failed, false, nil
+	}
+	return found, true, err
+}
+
+// earnedSince returns the record that says what an edit has earned. Without one, an object's stamp does.
+func (d *decision) earnedSince() (record v1alpha1.ObjectStatus, stamped bool) {
+	if record = d.record; !d.member.target.OneOff || record.Revision != "" || d.live == nil || replace.StampOf(d.live) == "" {
+		return record, false
+	}
+	record.UID, record.Revision = d.live.GetUID(), replace.StampOf(d.live)
+	// The stamp of a ForceSync that has gone can be keyed, and then says nothing.
+	if policy.EditOf(record, d.member.target.Revision, d.rules) == policy.Unknown {
+		return d.record, false
+	}
+	return record, true
+}
+
+// trust returns what a one-off run may take from a stored entry.
+func (p *pass) trust(ctx context.Context, it *item, entry replace.Entry) (replace.Entry, error) {
+	if p.set.OneOff == nil {
+		return entry, nil
+	}
+	return replace.Rebuild(ctx, p.Client, entry, it.member.target)
+}
+
+// resumeInPlan has a plan judge an interrupted replacement by the live object, as if it were new.
+func (p *pass) resumeInPlan(ctx context.Context, it *item) error {
+	err := p.recoverReplacement(ctx, it)
+	if it.record.InFlight() && err == nil {
+		it.resumed = it.cached.replacement.Journalled()
+		it.record.Replacement = nil
+	}
+	return err
+}
+
+// OwnerLookup returns a Runner's OwnerExists for a user. An owner that cannot be looked up is taken to exist.
+func OwnerLookup(user *tenant.Client) func(context.Context, types.NamespacedName) (bool, error) {
+	return func(ctx context.Context, owner types.NamespacedName) (bool, error) {
+		found, err := user.Get(ctx, tenant.Ref{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ForceSync", Namespace: owner.Namespace, Name: owner.Name})
+		return found != nil || err != nil && !meta.IsNoMatchError(err), nil
+	}
+}
