@@ -19,13 +19,17 @@ MODULES := . $(dir $(wildcard test/bench/go.mod))
 CHART := charts/forcesync
 GENERATED := api config $(CHART)/generated
 
-.PHONY: help build generate check-generated vet lint test test-race demo e2e bench docker-build tools clean
+.PHONY: help build helm-plugin generate check-generated vet lint test test-race demo e2e bench docker-build tools clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the operator and the kubectl plugin into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+helm-plugin: ## Build bin/helm-forcesync/, which helm plugin install takes
+	go build -ldflags '$(LDFLAGS)' -o bin/helm-forcesync/helm-forcesync$(shell go env GOEXE) ./cmd/kubectl-forcesync
+	cp config/helm-plugin/*.yaml bin/helm-forcesync/
 
 generate: ## Generate deep copies, the CRD and RBAC, and the chart's copies of those
 	go tool controller-gen object crd rbac:roleName=forcesync-manager paths=./api/... paths=./controllers/... \
@@ -78,8 +82,8 @@ e2e: ## Install IMAGE with Helm into the cluster E2E_CONTEXT, and test it with r
 	PATH='$(CLIENTS)':"$$PATH" go test -tags e2e -count 1 -timeout 30m -v $(TEST_FLAGS) ./test/e2e -args \
 		-context '$(E2E_CONTEXT)' -image '$(IMAGE)' $(if $(WORKLOAD_IMAGE),-workload-image '$(WORKLOAD_IMAGE)')
 
-bench: tools ## Compare ForceSync with kubectl and Flux's engine
-	cd test/bench && $(WITH_ASSETS) go run . $(BENCH_FLAGS)
+bench: tools ## Compare ForceSync with kubectl, Helm and Flux's engine
+	cd test/bench && $(WITH_ASSETS) HELM3='$(HELM3)' go run . $(BENCH_FLAGS)
 
 docker-build: ## Build the operator's image as IMAGE
 	$(CONTAINER_TOOL) build --build-arg VERSION='$(VERSION)' --tag '$(IMAGE)' .

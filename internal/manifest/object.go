@@ -17,6 +17,8 @@ type Object struct {
 	Confidential bool
 	// Rendered means that the object follows the comment with which helm template names its file.
 	Rendered bool
+	// Earlier is the manifest that a tool such as Helm 3 wrote before this one. It may be nil.
+	Earlier *unstructured.Unstructured
 	// WithNulls is a patch as it was written, if that has a null.
 	WithNulls *unstructured.Unstructured
 }

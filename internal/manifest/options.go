@@ -141,5 +141,10 @@ const HelmResourcePolicy = "helm.sh/resource-policy"
 
 // Kept reports whether an object's annotations forbid its prune.
 func Kept(annotations map[string]string) bool {
-	return annotations[v1alpha1.AnnotationPrune] == "false" || strings.EqualFold(strings.TrimSpace(annotations[HelmResourcePolicy]), "keep")
+	return annotations[v1alpha1.AnnotationPrune] == "false" || KeptByHelm(annotations)
+}
+
+// KeptByHelm reports whether Helm leaves an object that has left its chart.
+func KeptByHelm(annotations map[string]string) bool {
+	return strings.EqualFold(strings.TrimSpace(annotations[HelmResourcePolicy]), "keep")
 }

@@ -57,7 +57,7 @@ func (p *plugin) manifestsCommand(name, short string, begin func(*force.Client, 
 
 func (p *plugin) readInput(input files, kustomization string) ([]manifest.Object, error) {
 	if kustomization == "" {
-		return p.readFiles(input)
+		return p.readFiles(input, hooksOrdinary)
 	}
 	if len(input.paths) > 0 {
 		return nil, errors.New("give -f or -k, not both")

@@ -64,7 +64,13 @@ type resultLine struct {
 func (w *narrator) step(result force.Result) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.waiting = slices.DeleteFunc(slices.Clone(result.Objects), func(object force.Object) bool { return rankOf(object.Reason) > underWay })
+	// Several requests can be at work at once.
+	reported := map[force.Ref]bool{}
+	for _, object := range result.Objects {
+		reported[object.Ref] = true
+	}
+	w.waiting = append(slices.DeleteFunc(w.waiting, func(object force.Object) bool { return reported[object.Ref] }), result.Objects...)
+	w.waiting = slices.DeleteFunc(w.waiting, func(object force.Object) bool { return rankOf(object.Reason) > underWay })
 	for _, event := range result.Events {
 		text := nameOf(event.Object, w.namespace) + ": " + strings.TrimPrefix(event.Message, event.Object.String()+": ")
 		switch {

@@ -107,15 +107,28 @@ func (p *plugin) forceClient(manager string) (*force.Client, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
+	client, err := p.forceClientIn(namespace, manager)
+	return client, namespace, err
+}
+
+func (p *plugin) forceClientIn(namespace, manager string) (*force.Client, error) {
 	config, err := p.connection.ToRESTConfig()
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	client, err := force.New(config, force.WithFieldManager(manager), force.WithNamespace(namespace), force.WithWording(force.Wording{
+	return force.New(config, force.WithFieldManager(manager), force.WithNamespace(namespace), force.WithWording(force.Wording{
 		Force: "Undo the change, or leave out --policy Never.", Retry: "Remove the cause, and run the command again.",
-		KeepClaims: "Remove the cause, or pass --volume-claims Keep.",
+		ForceConflicts: "Leave the field out, or pass --force-conflicts.", KeepClaims: "Remove the cause, or pass --volume-claims Keep.",
 	}))
-	return client, namespace, err
+}
+
+// planOf returns no error for refused objects, which the plan shows.
+func planOf(ctx context.Context, request force.Request) ([]force.Change, error) {
+	plan, err := request.Plan(ctx)
+	if refused, isRefusal := errors.AsType[*force.RefusedError](err); isRefusal && len(refused.Objects) > 0 {
+		return plan, nil
+	}
+	return plan, err
 }
 
 // change carries out requests, once all have been planned and the user has agreed to their deletes.
@@ -124,8 +137,8 @@ func (p *plugin) change(ctx context.Context, flags *changeFlags, namespace strin
 	for i := range requests {
 		// A person who repeats a command wants another try.
 		requests[i] = requests[i].Retry()
-		planned, err := requests[i].Plan(ctx)
-		if refused, isRefusal := errors.AsType[*force.RefusedError](err); err != nil && (!isRefusal || len(refused.Objects) == 0) {
+		planned, err := planOf(ctx, requests[i])
+		if err != nil {
 			return err
 		}
 		changes = append(changes, planned...)

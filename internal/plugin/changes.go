@@ -20,6 +20,10 @@ type changeLine struct {
 func (p *plugin) showPlan(changes []force.Change, namespace string, withDiff bool) (count summary, err error) {
 	width := 0
 	for _, change := range changes {
+		if change.Resumes && change.Action == force.None {
+			// What is left to do counts as a recreate only if it deletes something.
+			change.Action = map[bool]force.Action{true: force.Recreate, false: force.Update}[len(change.Deletes) > 0]
+		}
 		if count.count(v1alpha1.Action(change.Action)); isShown(change) {
 			width = max(width, len(nameOf(change.Ref, namespace)))
 		}
@@ -60,7 +64,7 @@ func (s *summary) describe(create, update, recreate string) string {
 	for _, part := range []struct {
 		count int
 		what  string
-	}{{s.Create, create}, {s.Update, update}, {s.Recreate, recreate}, {s.Refuse, "refused"}, {s.Unchanged, "unchanged"}} {
+	}{{s.Create, create}, {s.Update, update}, {s.Recreate, recreate}, {s.Delete, "to delete"}, {s.Refuse, "refused"}, {s.Unchanged, "unchanged"}} {
 		if part.count > 0 {
 			parts = append(parts, fmt.Sprint(part.count, " ", part.what))
 		}
@@ -78,6 +82,8 @@ func (c *changeLine) print(out *terminal, name string) {
 		verb, why = "finish", "an interrupted command has left its replacement"
 	case c.Action == force.Recreate:
 		why = "because of " + replace.DescribeFields(c.Fields)
+	case c.Action == force.Delete:
+		why = "Helm deletes it, because it has left the chart"
 	case c.Action == force.None:
 		verb = "keep"
 	}

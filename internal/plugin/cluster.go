@@ -23,7 +23,6 @@ var forceSyncKind = v1alpha1.GroupVersion.WithKind("ForceSync")
 // cluster is the connection that kubectl's flags describe.
 type cluster struct {
 	client.WithWatch
-	config    *rest.Config
 	namespace string
 }
 
@@ -44,12 +43,16 @@ func (p *plugin) connect() (*cluster, error) {
 		return nil, err
 	}
 	connected, err := client.NewWithWatch(config, client.Options{Scheme: scheme})
-	return &cluster{WithWatch: connected, config: config, namespace: namespace}, err
+	return &cluster{WithWatch: connected, namespace: namespace}, err
 }
 
 // user returns a client for targets, with the user's own rights.
-func (c *cluster) user() (*tenant.Client, error) {
-	connected, err := tenant.Connect(c.config)
+func (p *plugin) user() (*tenant.Client, error) {
+	config, err := p.connection.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	connected, err := tenant.Connect(config)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ func (f *files) addFlags(command *cobra.Command) {
 
 // readFiles returns the objects as they would be synced, which is never none: an empty pipe means that
 // the program before it failed.
-func (p *plugin) readFiles(f files) ([]manifest.Object, error) {
+func (p *plugin) readFiles(f files, hooks hookMode) ([]manifest.Object, error) {
 	if len(f.paths) == 0 {
 		return nil, errors.New("name the manifests with -f FILE, -f DIRECTORY or -f -")
 	}
@@ -53,10 +53,11 @@ func (p *plugin) readFiles(f files) ([]manifest.Object, error) {
 			return nil, fmt.Errorf("%s holds no objects", originOf(path))
 		}
 	}
-	if objects = p.translateHooks(objects); len(objects) == 0 {
-		return nil, errors.New("the input holds only Helm hooks that are left out")
+	objects, err := p.translateHooks(objects, hooks)
+	if err == nil && len(objects) == 0 {
+		err = errors.New("the input holds only Helm hooks that are left out")
 	}
-	return objects, nil
+	return objects, err
 }
 
 func (f files) expand(path string) ([]string, error) {

@@ -1,9 +1,13 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/forcesync/forcesync/internal/helm"
 )
 
 func (p *plugin) finishCommand() *cobra.Command {
@@ -36,8 +40,25 @@ func (p *plugin) finish(ctx context.Context, flags *changeFlags) error {
 		return err
 	}
 	if len(requests) == 0 && p.format == "" {
-		p.out.line(plain, "Nothing is unfinished in namespace %s.", namespace)
-		return nil
+		p.out.line(plain, "No replacement is unfinished in namespace %s.", namespace)
+	} else {
+		err = p.change(ctx, flags, namespace, requests...)
 	}
-	return p.change(ctx, flags, namespace, requests...)
+	return cmp.Or(err, p.namePendingReleases(ctx, namespace))
+}
+
+// namePendingReleases is for a Helm that was killed. Helm refuses to upgrade such a release.
+func (p *plugin) namePendingReleases(ctx context.Context, namespace string) error {
+	user, err := p.user()
+	if err != nil {
+		return err
+	}
+	for _, pending := range helm.PendingReleases(ctx, user, namespace) {
+		command := fmt.Sprintf("helm forcesync rollback %s %d", pending.Name, pending.LastDeployed)
+		if pending.LastDeployed == 0 {
+			command = "helm uninstall " + pending.Name
+		}
+		p.notes.line(yellow, "The Helm release %s is %s. Unless Helm is still at work on it, run: %s -n %s", pending.Name, pending.Status, command, namespace)
+	}
+	return nil
 }

@@ -83,7 +83,7 @@ func (p *plugin) find(ctx context.Context, argument string) (*tenant.Client, *un
 	if err != nil {
 		return nil, nil, err
 	}
-	client, err := c.user()
+	client, err := p.user()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/helm"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/redact"
 	"github.com/forcesync/forcesync/internal/refusal"
@@ -55,7 +56,11 @@ Exit codes: 0 no change, 2 creates and updates only, 3 a recreate or a delete, 1
 }
 
 func (p *plugin) plan(ctx context.Context, options planOptions) error {
-	objects, err := p.readFiles(options.files)
+	hooks := hooksOrdinary
+	if options.spec.FieldManager == helm.Manager {
+		hooks, options.spec.IgnoreFields = hooksLeftOut, []v1alpha1.IgnoreRule{{Paths: helm.MarkPointers}}
+	}
+	objects, err := p.readFiles(options.files, hooks)
 	if err != nil {
 		return err
 	}
@@ -63,7 +68,7 @@ func (p *plugin) plan(ctx context.Context, options planOptions) error {
 	if err != nil {
 		return err
 	}
-	user, err := c.user()
+	user, err := p.user()
 	if err != nil {
 		return err
 	}
@@ -151,6 +156,10 @@ func (r request) plan(ctx context.Context, user *tenant.Client, nodePorts utilne
 	set, state := (&source.Loader{StandIns: r.sources}).Load(ctx, &client, r.sync, true), source.State(r.sync)
 	if set.Options.NodePorts = cmp.Or(nodePorts, set.Options.NodePorts); set.Manifests != nil {
 		set.Manifests.Objects = append(set.Manifests.Objects, r.objects...)
+	}
+	if r.sync.Name == "" && r.sync.Spec.FieldManager == helm.Manager {
+		// In Helm's name, the plan inherits what Helm 3 has written.
+		set.OneOff = &rollout.OneOff{}
 	}
 	for i := range state.Records {
 		// The journal is the operator's, so work under way is left to it.

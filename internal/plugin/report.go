@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/pmezard/go-difflib/difflib"
+	"github.com/rogpeppe/go-internal/diff"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
@@ -130,18 +129,19 @@ func maskedDiff(before, after *unstructured.Unstructured, fromSecret bool) (stri
 	} else {
 		redact.Mask(before, after)
 	}
-	var lines [2][]string
+	var texts [2][]byte
 	for i, object := range []*unstructured.Unstructured{before, after} {
 		if object == nil {
 			continue
 		}
-		text, err := yaml.Marshal(object.Object)
-		if err != nil {
+		var err error
+		if texts[i], err = yaml.Marshal(object.Object); err != nil {
 			return "", err
 		}
-		lines[i] = slices.Collect(strings.Lines(string(text)))
 	}
-	return difflib.GetUnifiedDiffString(difflib.UnifiedDiff{A: lines[0], B: lines[1], Context: 3})
+	// This diff takes n log n time. Its header names files, of which there are none.
+	_, hunks, _ := strings.Cut(string(diff.Diff("old", texts[0], "new", texts[1])), "+++ new\n")
+	return hunks, nil
 }
 
 var actionColours = map[v1alpha1.Action]colour{

@@ -1,4 +1,4 @@
-// Package plugin is kubectl forcesync.
+// Package plugin is kubectl forcesync and helm forcesync, which are one program under two names.
 package plugin
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/forcesync/forcesync/internal/version"
 )
 
-// The exit codes. Only plan uses the last two.
+// The exit codes. Only plan and dry runs use the last two.
 const (
 	ExitOK        = 0
 	ExitError     = 1
@@ -47,6 +47,12 @@ func Run(ctx context.Context, commandLine []string, streams genericiooptions.IOS
 		connection: genericclioptions.NewConfigFlags(true),
 	}
 	root := p.rootCommand()
+	if strings.HasPrefix(filepath.Base(commandLine[0]), "helm-") {
+		root = p.helmRootCommand()
+	}
+	root.SetIn(p.streams.In)
+	root.SetOut(p.streams.Out)
+	root.SetErr(p.streams.ErrOut)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
@@ -69,9 +75,6 @@ func (p *plugin) rootCommand() *cobra.Command {
 		SilenceErrors:     true,
 		PersistentPreRunE: func(*cobra.Command, []string) error { return oneOf("output", p.format, formats) },
 	}
-	root.SetIn(p.streams.In)
-	root.SetOut(p.streams.Out)
-	root.SetErr(p.streams.ErrOut)
 	p.connection.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().StringVarP(&p.format, "output", "o", "", "Print json or yaml")
 	complete(root, "output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
@@ -88,11 +91,11 @@ func (p *plugin) versionCommand() *cobra.Command {
 		Short:             "Print the plugin's version",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(command *cobra.Command, _ []string) error {
 			if p.format != "" {
 				return p.encode(map[string]string{"version": version.String()})
 			}
-			p.out.line(plain, "kubectl forcesync version %s", version.String())
+			p.out.line(plain, "%s %s", command.CommandPath(), version.String())
 			return nil
 		},
 	}

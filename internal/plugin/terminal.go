@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -26,6 +27,7 @@ type terminal struct {
 	coloured bool
 	// err is the first failed write, so that a full disk is not taken for success.
 	err error
+	mu  sync.Mutex
 }
 
 func newTerminal(writer io.Writer) *terminal {
@@ -34,6 +36,8 @@ func newTerminal(writer io.Writer) *terminal {
 }
 
 func (t *terminal) write(text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if t.err == nil {
 		_, t.err = io.WriteString(t.writer, text)
 	}

@@ -25,6 +25,7 @@ func (p *plugin) wrapCommand() *cobra.Command {
 	var spec v1alpha1.ForceSyncSpec
 	var secrets secretOptions
 	var specPaths []string
+	var hooks hookMode
 	command := &cobra.Command{
 		Use:   "wrap NAME -f FILE|DIR|-",
 		Short: "Turn plain manifests into a ForceSync",
@@ -44,7 +45,7 @@ their values needs an approval.`,
 			if err != nil {
 				return err
 			}
-			objects, err := p.readFiles(input)
+			objects, err := p.readFiles(input, hooks)
 			if err != nil {
 				return err
 			}
@@ -69,6 +70,7 @@ their values needs an approval.`,
 	command.Flags().StringVar(&secrets.salt, "salt", "", "A secret text to put in Secret sources in place of a random one, for output that must not change")
 	choiceFlag(command, &spec.DeletionPolicy, "deletion-policy", "What deleting the ForceSync does to its objects", v1alpha1.DeletionPolicyRetain, v1alpha1.DeletionPolicyDelete)
 	choiceFlag(command, &spec.Force.Approval, "approval", "Whether a recreate or a prune waits for a person", v1alpha1.ApprovalAutomatic, v1alpha1.ApprovalManual)
+	choiceFlag(command, &hooks, "hooks", "Take only the Helm hooks that can run as under Helm, or sync all like other objects", hooksAsHelm, hooksOrdinary)
 	policyFlag(command, &spec.Force.Policy)
 	return command
 }

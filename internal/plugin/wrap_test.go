@@ -106,22 +106,6 @@ func TestWrapSplitsALargeSetOverGzipSourcesThatFit(t *testing.T) {
 	g.Expect(names).To(Equal([]string{"n0", "n1", "n2"}))
 }
 
-func TestWrapTurnsHelmHooksIntoWavesOrLeavesThemOut(t *testing.T) {
-	var input string
-	for _, annotations := range []string{
-		"helm.sh/hook: 'pre-install, pre-upgrade', helm.sh/hook-weight: '-5'", "helm.sh/hook: post-upgrade",
-		"helm.sh/hook: pre-install, forcesync.dev/wave: '3'", "helm.sh/hook: test", "helm.sh/hook: pre-delete",
-	} {
-		input += fmt.Sprintf("---\n{apiVersion: batch/v1, kind: Job, metadata: {name: j%d, annotations: {%s}}}\n", len(input), annotations)
-	}
-	_, sync := wrapped(t, input, "-f", "-")
-	inWave := func(wave string) OmegaMatcher { return HaveField("Raw", ContainSubstring(`wave":"%s"`, wave)) }
-	g := NewWithT(t)
-	g.Expect(sync.Spec.Manifests).To(HaveExactElements(inWave("-1005"), inWave("1000"), inWave("3")))
-	_, _, stderr := run(t, input, "wrap", "app", "-f", "-")
-	g.Expect(stderr).To(MatchRegexp(`left out Job j\d+, a Helm pre-delete hook`))
-}
-
 func TestDirectoriesAreReadAsKubectlReadsThem(t *testing.T) {
 	g := NewWithT(t)
 	dir := t.TempDir()

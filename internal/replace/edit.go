@@ -1,10 +1,10 @@
 package replace
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -21,12 +21,6 @@ var (
 	replicasPointer  = manifest.Pointer{"spec", "replicas"}
 	ownerMarkPath    = annotationPath(v1alpha1.AnnotationOwner)
 	revisionMarkPath = annotationPath(v1alpha1.AnnotationRevision)
-
-	clientSideManagers = []ownership.Owner{
-		ownership.Updater("kubectl-client-side-apply"), ownership.Updater("kubectl"), ownership.Applier(lastAppliedManager),
-	}
-	// earlierWays are the entries that a tool has from before it applied server-side. A one-off run in its name inherits them.
-	earlierWays = map[string][]ownership.Owner{kubectlManager: clientSideManagers[:1], "helm": {ownership.Updater("helm")}}
 )
 
 // overwriteManager has the fields that an overwrite changed, until the next write hands them to the
@@ -45,6 +39,8 @@ type edit struct {
 	us    ownership.Owner
 	// predecessors are the managers whose fields become ours.
 	predecessors []ownership.Owner
+	// earlier is the manifest that was last applied client-side. It is nil if that is not known.
+	earlier *unstructured.Unstructured
 	// body is the manifest, plus live values that the write must not disturb.
 	body *unstructured.Unstructured
 	// stale are the fields of others that have to go.
@@ -82,7 +78,7 @@ func (e *edit) prepare(ctx context.Context) error {
 	e.predecessors = where(e.table.Owners(), func(owner ownership.Owner) bool {
 		return owner.Manager == overwriteManager || owner.Manager == releasedManager || !ours.Has(ownerMarkPath) && e.precedes(owner)
 	})
-	e.body = e.target.Manifest.DeepCopy()
+	e.body, e.earlier = e.target.Manifest.DeepCopy(), cmp.Or(e.target.Earlier, lastAppliedManifest(e.live))
 	for _, pointer := range e.target.Ignored {
 		if len(pointer.Values(e.body.Object)) > 0 || !e.heldAt(pointer).Empty() {
 			pointer.Copy(e.live.Object, e.body.Object)
@@ -105,26 +101,14 @@ func (e *edit) prepare(ctx context.Context) error {
 	if e.target.Strategy == v1alpha1.StrategyReplace {
 		e.stale = e.foreign()
 	} else {
-		e.stale = e.droppable(e.table.Fields(e.predecessors...), e.others())
+		e.stale = e.droppable(e.declaredByPredecessors(), e.others())
 	}
 	return nil
 }
 
-// precedes holds for kubectl's client-side managers at adoption, for our own under an earlier
-// fieldManager, and for that of a set which has handed the object over.
-func (e *edit) precedes(other ownership.Owner) bool {
-	if e.target.OneOff {
-		return slices.Contains(earlierWays[e.target.Manager], other)
-	}
-	owner := e.target.Manifest.GetAnnotations()[v1alpha1.AnnotationOwner]
-	marked := owner != "" && e.live.GetAnnotations()[v1alpha1.AnnotationOwner] == owner
-	formerSelf := marked && other.Operation == metav1.ManagedFieldsOperationApply && e.table.Fields(other).Has(revisionMarkPath)
-	return other != e.us && (formerSelf || e.last.UID != e.live.GetUID() && slices.Contains(clientSideManagers, other))
-}
-
 // held is what we own, or are about to inherit.
 func (e *edit) held() *fieldpath.Set {
-	return e.table.Fields(append([]ownership.Owner{e.us}, e.predecessors...)...)
+	return e.table.Fields(e.us).Union(e.declaredByPredecessors())
 }
 
 func (e *edit) others() *fieldpath.Set {
@@ -176,18 +160,21 @@ func (e *edit) planUpdate(ctx context.Context) (Plan, error) {
 	if !SameContent(e.live, e.result) {
 		return plan, nil
 	}
-	plan.Action = v1alpha1.ActionNone
+	if plan.Action = v1alpha1.ActionNone; e.needsNoWrite(after) {
+		plan.Write = nil
+	}
+	return plan, nil
+}
+
+// needsNoWrite reports whether the marks and the ownership are right too, on an object whose content is.
+func (e *edit) needsNoWrite(after ownership.Table) bool {
 	declared := declaredPart(e.ownedAfter(after), e.target.Declared())
 	owned := e.stale.Empty() && len(e.predecessors)+len(e.taken) == 0 && declared.Equals(e.table.Fields(e.us))
 	if e.target.standsInForKubectl() {
 		// kubectl writes nothing to what it has applied, in either mode.
-		if e.target.lastAppliedHolds(e.live) && (owned || lastAppliedOf(e.live) != "") && StampOf(e.live) == StampOf(e.result) {
-			plan.Write = nil
-		}
-	} else if owned && sameDefinition(e.live, e.result) {
-		plan.Write = nil
+		return e.target.lastAppliedHolds(e.live) && (owned || lastAppliedOf(e.live) != "") && StampOf(e.live) == StampOf(e.result)
 	}
-	return plan, nil
+	return owned && sameDefinition(e.live, e.result)
 }
 
 // ownedAfter returns our fields once the change is made. result is the table of its dry run.

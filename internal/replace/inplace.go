@@ -30,7 +30,7 @@ func (e *edit) tryApply(ctx context.Context) error {
 
 // tryOtherWays overwrites the object where an apply was rejected, or would not do all that it should.
 func (e *edit) tryOtherWays(ctx context.Context, rejection error) (*Witness, error) {
-	onlyOurs := rejection == nil && e.stale.Empty() && len(e.predecessors) == 0 && !e.dropsTaken
+	onlyOurs := rejection == nil && e.inheritsNothing()
 	switch {
 	case refusal.Denial(rejection):
 		return nil, rejection
@@ -85,7 +85,7 @@ func (e *edit) choose(overwrite *Overwrite) error {
 // cannotUpdate needs the record of what admission rewrote, which a confidential object lacks.
 func (e *edit) cannotUpdate() bool {
 	cannotUpdate := kinds.Of(e.live).CannotUpdate
-	return cannotUpdate != nil && e.known() && !e.target.Confidential && cannotUpdate(e.live, e.body)
+	return cannotUpdate != nil && (e.known() || e.asLastApplied()) && !e.target.Confidential && cannotUpdate(e.live, e.body)
 }
 
 // witnessWithoutSearch spares the search for a way where the kind is known to have none.
@@ -126,7 +126,7 @@ func (e *edit) newOverwrite(edited *fieldpath.Set) (*Overwrite, error) {
 		return nil, err
 	}
 	overwrite := &Overwrite{
-		Client: e.lookups.Client, Live: e.live, Desired: desired, Writer: overwriteManager, Twin: e.twin, Adopting: !e.known(), Confidential: e.target.Confidential,
+		Client: e.lookups.Client, Live: e.live, Desired: desired, Writer: overwriteManager, Twin: e.twin, Adopting: e.adopting(), Confidential: e.target.Confidential,
 		Undrifted: e.last.Undrifted(e.target, e.live, e.table.Fields(e.us)), Edited: edited.Union(e.dropped()).Union(e.stale), Obstacles: e.obstacles(present),
 	}
 	if overwrite.Undrifted != nil {

@@ -40,7 +40,7 @@ func (t *Target) lastApplied(before *unstructured.Unstructured) string {
 	if t.Confidential && lastAppliedOf(before) == "" {
 		return ""
 	}
-	text, _ := ownership.Without(t.Manifest, markPaths).MarshalJSON()
+	text, _ := t.unstamped().MarshalJSON()
 	if len(text) > apivalidation.TotalAnnotationSizeLimitB*9/10 {
 		return ""
 	}
@@ -54,10 +54,25 @@ func (t *Target) lastAppliedHolds(live *unstructured.Unstructured) bool {
 	if text == "" {
 		return StampOf(live) == "" || t.lastApplied(live) == ""
 	}
-	found, err := new(manifest.Reader).Read("", []byte(text))
-	unstamped := ownership.Without(t.Manifest, markPaths)
-	return text == t.lastApplied(live) || err == nil && len(found) == 1 && StampOf(live) == "" && manifest.Revision(found[0].Unstructured) == manifest.Revision(unstamped) &&
-		!hasPrecondition(text)
+	earlier := lastAppliedManifest(live)
+	return text == t.lastApplied(live) || earlier != nil && StampOf(live) == "" && manifest.Revision(earlier) == manifest.Revision(t.unstamped()) && !hasPrecondition(text)
+}
+
+func (t *Target) unstamped() *unstructured.Unstructured {
+	object := ownership.Without(t.Manifest, markPaths)
+	if len(object.GetAnnotations()) == 0 {
+		object.SetAnnotations(nil)
+	}
+	return object
+}
+
+// lastAppliedManifest is nil if the annotation is missing, or holds no object.
+func lastAppliedManifest(live *unstructured.Unstructured) *unstructured.Unstructured {
+	found, err := new(manifest.Reader).Read("", []byte(lastAppliedOf(live)))
+	if err != nil || len(found) != 1 {
+		return nil
+	}
+	return found[0].Unstructured
 }
 
 func hasPrecondition(lastApplied string) bool {

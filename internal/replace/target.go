@@ -32,6 +32,8 @@ type Target struct {
 	// OneOff means that no record outlasts the run. Patch then takes the place of the manifest's content, if it is set.
 	OneOff bool
 	Patch  *Patch
+	// Earlier is what Manager wrote last without a server-side apply. It may be nil.
+	Earlier *unstructured.Unstructured
 	// Release is the Helm release whose marks are not another tool's.
 	Release string
 	// FromChart means a Secret whose values a chart may have generated.

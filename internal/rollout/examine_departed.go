@@ -18,6 +18,9 @@ import (
 
 // departure examines an object that has left the set.
 func (e *examiner) departure(ctx context.Context, d *decision, deletes bool) (verdict, error) {
+	if e.set.OneOff != nil {
+		return e.othersDelete(ctx, d)
+	}
 	deletes = deletes && !d.record.Removal.Keep
 	ours, err := e.readOwned(ctx, d.item)
 	switch {

@@ -84,7 +84,7 @@ func newMember(set *Set, object manifest.Object, namespace string, patchSpec *v1
 	m.key = key{kind: tenant.GroupKind(m.ref), namespace: namespace, name: m.ref.Name}
 	m.place = place{m.options.Wave, kinds.Stage(m.key.kind), patchSpec != nil}
 	m.target = &replace.Target{
-		Manifest: body, WithNulls: object.WithNulls, Conflicts: set.Options.Conflicts, Confidential: object.Confidential || m.key.kind == secretKind,
+		Manifest: body, WithNulls: object.WithNulls, Earlier: object.Earlier, Conflicts: set.Options.Conflicts, Confidential: object.Confidential || m.key.kind == secretKind,
 		Force: replace.Force{Propagation: deletionPropagation(cmp.Or(m.options.Propagation, force.Propagation)), GracePeriodSeconds: force.GracePeriodSeconds},
 	}
 	if patchSpec != nil {

@@ -2,11 +2,13 @@ package rollout
 
 import (
 	"context"
+	"errors"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
@@ -20,6 +22,8 @@ type OneOff struct {
 	Create bool
 	// Release is the Helm release that the run is for, whose marks are not another tool's.
 	Release string
+	// Departed are objects that the caller itself is about to delete. A plan says what that would lose.
+	Departed []tenant.Ref
 	// Confirmed are the only UIDs that may be recreated without an approval, unless it is nil.
 	Confirmed map[types.UID]bool
 }
@@ -29,7 +33,7 @@ const ReasonAlreadyExists = "AlreadyExists"
 
 // oneOffMember examines what only a one-off run asks for. It reports false for a plain manifest that has yet to be written.
 func (e *examiner) oneOffMember(ctx context.Context, d *decision) (_ verdict, decided bool, err error) {
-	target, found := d.member.target, verdict(matches)
+	target, found := d.member.target, matches
 	switch creates := e.set.OneOff.Create; {
 	case d.live == nil:
 		return failed, false, nil
@@ -76,6 +80,43 @@ func (p *pass) resumeInPlan(ctx context.Context, it *item) error {
 		it.record.Replacement = nil
 	}
 	return err
+}
+
+func (d *decision) wasDeletedByAnotherRun() bool {
+	return d.resumed != nil && d.read && (d.verdict == terminating || d.live == nil && (d.verdict != failed || d.member.isPatch()))
+}
+
+// gatherDeparted gives a one-off plan an item for each object that its caller will delete.
+func (p *pass) gatherDeparted() {
+	if p.set.OneOff == nil {
+		return
+	}
+	listed := map[key]bool{}
+	for _, it := range p.items {
+		listed[it.key] = true
+	}
+	for _, ref := range p.set.OneOff.Departed {
+		if resource, err := p.Client.Resource(ref); err == nil && !resource.Namespaced {
+			ref.Namespace = ""
+		}
+		record := &v1alpha1.ObjectStatus{ObjectReference: ref}
+		if k := keyOf(record); !listed[k] {
+			p.items, listed[k] = append(p.items, newItem(k, nil, record, p.Cache.of(k), false)), true
+		}
+	}
+}
+
+// othersDelete judges only the loss. Whether the delete passes, and when it ends, is the caller's matter.
+func (e *examiner) othersDelete(ctx context.Context, d *decision) (_ verdict, err error) {
+	if err := e.readServed(ctx, d.item); err != nil || d.live == nil || d.live.GetDeletionTimestamp() != nil || manifest.KeptByHelm(d.live.GetAnnotations()) {
+		return forget, err
+	}
+	d.request, d.findings, err = replace.ReviewPrune(ctx, e.lookups, d.live, e.set.Options.FieldManager, replace.Force{})
+	if refused, _ := errors.AsType[*refusal.Error](err); err != nil && (refused == nil || refusal.Transient(err)) {
+		return failed, err
+	}
+	_, d.hold = policy.Allow(d.request, policy.Rules{Approvals: e.set.Options.Approvals}, e.now)
+	return prune, nil
 }
 
 // OwnerLookup returns a Runner's OwnerExists for a user. An owner that cannot be looked up is taken to exist.

@@ -68,7 +68,7 @@ func (p *pass) plan(ctx context.Context) (all []*decision) {
 
 func (p *pass) describePlan(ctx context.Context, lookups *kinds.Lookups, d *decision, planned map[tenant.Ref]bool) error {
 	action, message := v1alpha1.ActionNone, ""
-	if d.resumed != nil && d.read && (d.verdict == terminating || d.live == nil && (d.verdict != failed || d.member.isPatch())) {
+	if d.wasDeletedByAnotherRun() {
 		d.plan = replace.Plan{Result: d.resumed.New}
 		p.markPlanned(d, v1alpha1.ActionRecreate, "was deleted by an interrupted run, and would be created again.")
 		return nil

@@ -120,6 +120,7 @@ func (r *Runner) Plan(ctx context.Context, set Set, state State) *Report {
 	})
 	var decisions []*decision
 	if p.members != nil {
+		p.gatherDeparted()
 		decisions = p.plan(ctx)
 	}
 	report := p.summarize()

@@ -77,6 +77,10 @@ func (s *session) stepInto(ctx context.Context, all *Result) (time.Duration, err
 		s.watch(result)
 	}
 	for i, object := range result.Objects {
+		if ctx.Err() != nil && object.Reason == v1alpha1.ReasonRetrying && i < len(all.Objects) && all.Objects[i].Missing == object.Missing {
+			// What it was waiting for says more than that the time ran out during a request.
+			result.Objects[i].Reason, result.Objects[i].Message = cmp.Or(all.Objects[i].Reason, object.Reason), cmp.Or(all.Objects[i].Message, object.Message)
+		}
 		// An object that a watch shows to be unchanged is not read again.
 		if object.Live == nil && i < len(all.Objects) && all.Objects[i].UID == object.UID && !object.Missing {
 			result.Objects[i].Live = all.Objects[i].Live

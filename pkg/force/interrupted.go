@@ -15,7 +15,6 @@ import (
 	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/refusal"
-	"github.com/forcesync/forcesync/internal/rollout"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
@@ -72,7 +71,7 @@ func (c *Client) inputsOf(ctx context.Context, run *run, seen map[string]bool) (
 	batches := map[string]journal.Batch{}
 	for _, label := range slices.Sorted(maps.Keys(run.entries)) {
 		found := run.entries[label]
-		if record := found.Record; record == nil || seen[label] || !rollout.Unfinished(record) && (record.Attempt != nil || record.Reason == v1alpha1.ReasonContested) {
+		if !found.isWork() || seen[label] {
 			continue
 		}
 		if batches[found.Input] == nil {

@@ -42,6 +42,11 @@ func (s *store) Journal(ctx context.Context, id string) (journal.Batch, error) {
 	return all, nil
 }
 
+func (s *store) hasWorkFor(object tenant.Ref) bool {
+	run := s.homes[labelOf(object)]
+	return run != nil && run.entries[labelOf(object)].isWork()
+}
+
 func (s *store) digestOf(object tenant.Ref) string { return s.digests[labelOf(object)] }
 
 // Rehearse implements rollout.Store: it finds out before any delete that the journal can be written, read and removed.

@@ -1,6 +1,7 @@
 package force
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/forcesync/forcesync/internal/manifest"
+	"github.com/forcesync/forcesync/internal/tenant"
 )
 
 var namespaceKind = schema.GroupKind{Kind: "Namespace"}
@@ -60,4 +62,11 @@ func identityOf(object manifest.Object) manifest.Object {
 	identity.SetNamespace(object.GetNamespace())
 	identity.SetName(object.GetName())
 	return manifest.Object{Unstructured: identity, Origin: object.Origin}
+}
+
+// refOf gives a cluster-scoped object a namespace too, since it asks no server.
+func (c *Client) refOf(object manifest.Object) tenant.Ref {
+	ref := tenant.RefOf(object.Unstructured)
+	ref.Namespace = cmp.Or(ref.Namespace, c.namespace)
+	return ref
 }

@@ -70,6 +70,7 @@ func (r Request) Plan(ctx context.Context) ([]Change, error) {
 	var refused []Object
 	for _, planned := range report.Changes {
 		change := changeOf(planned)
+		change.Resumes = change.Resumes || s.store.hasWorkFor(planned.ObjectReference)
 		if change.journal = s.store.digestOf(planned.ObjectReference); change.Action == Refuse {
 			refused = append(refused, Object{Ref: change.Ref, Action: Refuse, Reason: change.Reason, Message: change.Message, phase: rollout.Refused})
 		}

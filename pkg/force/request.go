@@ -1,6 +1,7 @@
 package force
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/replace"
+	"github.com/forcesync/forcesync/internal/tenant"
 )
 
 // Request is a change of some objects. Each of its methods that returns a Request returns a copy, so
@@ -23,6 +25,8 @@ import (
 type Request struct {
 	client  *Client
 	objects []manifest.Object
+	// departed have left the request since its earlier version.
+	departed []tenant.Ref
 	// invalid is why the objects could not be read.
 	invalid error
 	settings
@@ -150,6 +154,39 @@ func (r Request) KeepClaims() Request {
 // object needs an approval, and so does that of any release's without this.
 func (r Request) ForRelease(name string) Request {
 	r.Release = name
+	return r
+}
+
+// Since gives the objects as the field manager wrote them last, for a tool that keeps such a record
+// and does not apply server-side. Just the fields that they had and the request lacks are then removed.
+//
+// [Request.Plan] lists the objects that the request no longer has as [Delete], with what their delete
+// would lose. No request deletes them.
+func (r Request) Since(earlier ...runtime.Object) Request {
+	objects, err := r.client.read(earlier)
+	r.objects, r.departed, r.invalid = slices.Clone(r.objects), nil, cmp.Or(r.invalid, err)
+	places := map[string]int{}
+	for i, object := range r.objects {
+		places[labelOf(r.client.refOf(object))] = i
+	}
+	for _, object := range objects {
+		if at, stays := places[labelOf(r.client.refOf(object))]; stays {
+			r.objects[at].Earlier = object.Unstructured
+		} else {
+			r.departed = append(r.departed, r.client.refOf(object))
+		}
+	}
+	return r
+}
+
+// Select narrows the request to some of its objects, as a [Change] or an [Object] names them.
+func (r Request) Select(refs ...Ref) Request {
+	r.departed, r.objects = nil, where(r.objects, func(object manifest.Object) bool {
+		own := r.client.refOf(object)
+		return slices.ContainsFunc(refs, func(ref Ref) bool {
+			return ref.Name == own.Name && tenant.GroupKind(tenant.Ref(ref)) == tenant.GroupKind(own) && cmp.Or(ref.Namespace, own.Namespace) == own.Namespace
+		})
+	})
 	return r
 }
 

@@ -44,6 +44,8 @@ const (
 	Recreate Action = "Recreate"
 	None     Action = "None"
 	Refuse   Action = "Refuse"
+	// Delete is only in a plan: see [Request.Since].
+	Delete Action = "Delete"
 )
 
 // Object is how one object of a request stands.

@@ -53,6 +53,11 @@ type entry struct {
 	InputDigest string `json:"inputDigest,omitempty"`
 }
 
+// isWork is false for a record that is kept only to stop a loop.
+func (e entry) isWork() bool {
+	return e.Record != nil && (rollout.Unfinished(e.Record) || e.Record.Attempt == nil && e.Record.Reason != v1alpha1.ReasonContested)
+}
+
 func labelOf(object tenant.Ref) string {
 	return objectPrefix + digest([]byte(tenant.GroupKind(object).String()+"/"+object.Namespace+"/"+object.Name))
 }

@@ -59,7 +59,7 @@ func (r Request) start(ctx context.Context) (*session, error) {
 func (r Request) asSet() rollout.Set {
 	set := rollout.Set{
 		Namespace: r.client.namespace, Manifests: &rollout.Manifests{Objects: r.objects, Once: r.Patch},
-		OneOff: &rollout.OneOff{Create: r.Operation == createOperation, Release: r.Release},
+		OneOff: &rollout.OneOff{Create: r.Operation == createOperation, Release: r.Release, Departed: r.departed},
 		Options: rollout.Options{
 			FieldManager: r.Manager, Strategy: v1alpha1.StrategyApply, Conflicts: r.Conflicts, NodePorts: cmp.Or(r.nodePorts, kinds.DefaultNodePorts),
 			Force: v1alpha1.Force{

@@ -151,31 +151,46 @@ func (s *store) ownRun(namespace string) *run {
 	return run
 }
 
-// worthKeeping returns, by label, the records without which a later run would go wrong: what is under
-// way, what stops a loop, and the two sides of a Service's move.
+// worthKeeping returns, by label, the records without which a later run would go wrong.
 func (s *store) worthKeeping(report *rollout.Report) map[string]*v1alpha1.ObjectStatus {
-	handsOver, moves := map[string]bool{}, map[string]bool{}
-	for _, object := range report.Objects {
-		stored := s.homes[labelOf(object.ObjectReference)] != nil
-		handsOver[object.Namespace] = handsOver[object.Namespace] || kinds.MayBeOperator(tenant.GroupKind(object.ObjectReference)) && (stored || rollout.Unfinished(&object.ObjectStatus))
-		moves[object.Namespace] = moves[object.Namespace] || isService(object) && object.Reason == v1alpha1.ReasonHandingOver
-	}
-	kept := map[string]*v1alpha1.ObjectStatus{}
-	for _, object := range report.Objects {
-		record, label := object.DeepCopy(), labelOf(object.ObjectReference)
-		stopsLoop := !s.request.retries && (record.Attempt != nil || record.Reason == v1alpha1.ReasonContested)
-		inMove := moves[object.Namespace] && handsOver[object.Namespace] && (isService(object) && object.Phase != rollout.Synced || !isService(object) && s.homes[label] != nil)
-		// Its claims may have yet to grow.
-		unsettled := s.homes[label] != nil && record.Kind == "StatefulSet" && record.Revision != "" && object.Phase != rollout.Synced && object.Phase < rollout.Held
-		if rollout.Unfinished(record) || stopsLoop || inMove || unsettled {
-			// Only a change of state is worth a write.
-			if record.Message, record.ApprovalID = "", ""; record.InFlight() {
-				record.Reason = ""
-			}
-			kept[label] = record
+	kept, moving := map[string]*v1alpha1.ObjectStatus{}, s.namespacesInAMove(report.Objects)
+	for _, object := range where(report.Objects, func(object rollout.Object) bool { return s.isNeeded(object, moving[object.Namespace]) }) {
+		record := object.DeepCopy()
+		// Only a change of state is worth a write.
+		if record.Message, record.ApprovalID = "", ""; record.InFlight() {
+			record.Reason = ""
 		}
+		kept[labelOf(record.ObjectReference)] = record
 	}
 	return kept
+}
+
+// isNeeded holds for what is under way, what stops a loop, and the two sides of a Service's move.
+func (s *store) isNeeded(object rollout.Object, moving bool) bool {
+	stored, synced := s.homes[labelOf(object.ObjectReference)] != nil, object.Phase == rollout.Synced
+	switch {
+	case rollout.Unfinished(&object.ObjectStatus), !s.request.retries && (object.Attempt != nil || object.Reason == v1alpha1.ReasonContested):
+		return true
+	case isService(object):
+		return moving && !synced
+	}
+	// A StatefulSet's claims may have yet to grow.
+	return stored && (moving || object.Kind == "StatefulSet" && object.Revision != "" && !synced && object.Phase < rollout.Held)
+}
+
+// namespacesInAMove returns those with a workload that is being replaced, and a Service that may have to follow it.
+func (s *store) namespacesInAMove(objects []rollout.Object) map[string]bool {
+	replaces, moving := map[string]bool{}, map[string]bool{}
+	for _, object := range objects {
+		if kinds.MayBeOperator(tenant.GroupKind(object.ObjectReference)) && (s.homes[labelOf(object.ObjectReference)] != nil || rollout.Unfinished(&object.ObjectStatus)) {
+			replaces[object.Namespace] = true
+		}
+	}
+	// A step that fails to read a Service cannot tell that it moves.
+	for _, service := range where(objects, func(object rollout.Object) bool { return isService(object) && object.Phase != rollout.Synced }) {
+		moving[service.Namespace] = replaces[service.Namespace]
+	}
+	return moving
 }
 
 func isService(object rollout.Object) bool {

@@ -22,6 +22,7 @@ import (
 var rows = map[string]func(*bench, context.Context) error{
 	"replace":    (*bench).replaceRow,
 	"finalizers": (*bench).finalizersRow,
+	"helm":       (*bench).helmRow,
 	"fleet":      (*bench).fleetRow,
 	"large":      (*bench).largeRow,
 	"blocked":    (*bench).blockedRow,
@@ -48,7 +49,7 @@ func main() {
 }
 
 func parseFlags() (settings, error) {
-	allRows := []string{"replace", "finalizers", "fleet", "large", "blocked"}
+	allRows := []string{"replace", "finalizers", "helm", "fleet", "large", "blocked"}
 	allTools := []string{forceSyncTool, commandTool, fluxTool, applyTool, replaceTool}
 	rowList := flag.String("rows", strings.Join(allRows, ","), "the rows to measure")
 	toolList := flag.String("tools", strings.Join(allTools, ","), "the tools to compare in the rows replace and finalizers")

@@ -68,7 +68,7 @@ func (h *harness) requestFaults(r request) []string {
 		return strings.HasPrefix(r.User, "system:serviceaccount:"+namespace+":")
 	}), "impersonated "+r.User)
 	check(r.Verb != "deletecollection", "deleted by selector")
-	if r.Verb == "delete" || isEviction(r) {
+	if (r.Verb == "delete" || isEviction(r)) && !r.FromHelm {
 		check(r.deletedUID() != "", "had no UID precondition")
 		check(r.Delete.PropagationPolicy != nil, "had no propagation policy")
 	}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -37,9 +38,11 @@ type request struct {
 	// Namespace and Name. An apply is a patch, also when it creates.
 	apirequest.RequestInfo
 	// User is whom the request impersonates.
-	User   string
-	DryRun bool
-	Body   []byte
+	User string
+	// FromHelm means that Helm has sent it, by way of the plugin or not.
+	FromHelm bool
+	DryRun   bool
+	Body     []byte
 	// Delete holds the options of a delete.
 	Delete metav1.DeleteOptions
 	At     time.Time
@@ -83,10 +86,12 @@ func isJournals(r request) bool {
 	return r.Resource == "secrets" && (journalName.MatchString(r.Name) || r.Verb == "create" && journalName.Match(r.Body))
 }
 
-func isTenants(r request) bool      { return r.User != "" }
-func isDryRun(r request) bool       { return r.DryRun }
-func isWatch(r request) bool        { return r.Verb == "watch" }
-func isTargetWrite(r request) bool  { return isTenants(r) && isWrite(r) && !isJournals(r) }
+func isTenants(r request) bool { return r.User != "" }
+func isDryRun(r request) bool  { return r.DryRun }
+func isWatch(r request) bool   { return r.Verb == "watch" }
+func isTargetWrite(r request) bool {
+	return isTenants(r) && isWrite(r) && !isJournals(r) && !r.FromHelm
+}
 func isEviction(r request) bool     { return r.Subresource == "eviction" }
 func isTargetDelete(r request) bool { return isTargetWrite(r) && (r.Verb == "delete" || isEviction(r)) }
 func isTargetPatch(r request) bool  { return isTargetWrite(r) && r.Verb == "patch" }
@@ -226,8 +231,9 @@ func readRequest(outgoing *http.Request) (request, error) {
 	}
 	r := request{
 		RequestInfo: *info, At: time.Now(),
-		User:   outgoing.Header.Get(transport.ImpersonateUserHeader),
-		DryRun: outgoing.URL.Query().Has("dryRun"),
+		User:     outgoing.Header.Get(transport.ImpersonateUserHeader),
+		FromHelm: strings.HasPrefix(outgoing.UserAgent(), "Helm/"),
+		DryRun:   outgoing.URL.Query().Has("dryRun"),
 	}
 	if outgoing.Body == nil {
 		return r, nil

@@ -38,9 +38,9 @@ func (h *harness) userConfig(connected context.Context) *rest.Config {
 }
 
 // forceClient returns a new client, which knows nothing of earlier ones.
-func (h *harness) forceClient(options ...force.Option) *force.Client {
+func (h *harness) forceClient() *force.Client {
 	h.t.Helper()
-	return h.forceClientUntil(h.ctx, options...)
+	return h.forceClientUntil(h.ctx)
 }
 
 func (h *harness) forceClientUntil(connected context.Context, options ...force.Option) *force.Client {

@@ -19,7 +19,7 @@ type oneOffFront struct {
 }
 
 var throughThePackage = oneOffFront{
-	install: func(h *harness, manifest string) { h.do(h.forceClient().Apply(h.objects(manifest)...)) },
+	install: func(h *harness, manifest string) { h.do(h.forceApply(manifest)) },
 	change: func(h *harness, manifest string, approvals ...string) (force.Change, string) {
 		request := h.forceApply(manifest).ForceConflicts().Approve(approvals...)
 		plan, planErr := request.Plan(h.ctx)

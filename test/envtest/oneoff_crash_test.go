@@ -195,3 +195,20 @@ func TestRestoreThroughStepNeverLoops(t *testing.T) {
 	h.Expect(h.field("ConfigMap", "app", ".data.key")).To(Equal("two"))
 	h.Expect(h.journals()).To(BeEmpty())
 }
+
+func TestServiceThatCannotBeReadStaysInTheJournal(t *testing.T) {
+	h := newUser(t)
+	h.runPods("app=old")
+	h.kubectlApply(moveScenario.before(h)...)
+	moveScenario.between(h)
+	request := h.forceApply(moveScenario.after(h)...).ForceConflicts()
+	h.Expect(request.SkipHandover().Do(h.ctx)).To(HaveField("Done", false))
+	h.failRequests(100, 503, onResource("services"))
+	h.Expect(request.Step(h.ctx)).To(HaveField("Done", false))
+	h.clearFaults()
+	h.runPods("app=new")
+
+	h.forcesync([]string{"finish", "--yes"}).exits(0)
+
+	moveScenario.check(h)
+}

@@ -1,0 +1,177 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/forcesync/forcesync/internal/helm"
+	"github.com/forcesync/forcesync/internal/tenant"
+)
+
+// helmRun is one Helm process, and what is done about its requests.
+type helmRun struct {
+	*plugin
+	flags   *helmFlags
+	history helm.History
+	// work outlasts Helm's requests, and ends at the second interrupt.
+	work context.Context
+
+	// current is the revision that Helm is writing. It is nil until a plan has been accepted.
+	current atomic.Pointer[revision]
+
+	mu sync.Mutex
+	// trimmed are the deletes of old records that wait for the next revision to be accepted.
+	trimmed []*helm.Request
+}
+
+func (p *plugin) runHelm(ctx context.Context, flags *helmFlags, args []string) error {
+	kind, err := helm.RecordKind(os.Getenv("HELM_DRIVER"))
+	if err != nil {
+		return err
+	}
+	user, err := p.user()
+	if err != nil {
+		return err
+	}
+	// Helm may read values from standard input.
+	p.readsStdin = true
+	run := &helmRun{plugin: p, flags: flags, history: helm.History{Client: user, Kind: kind}, work: ctx}
+	if flags.isDryRun() {
+		return run.dryRun(ctx, args)
+	}
+	// Standard output is Helm's.
+	p.out = p.notes
+	first, second, stopSignals := interrupts(ctx)
+	defer stopSignals()
+	run.work = second
+	err = run.execute(args, p.streams.Out, func(request *helm.Request) (*http.Response, error) { return run.handle(first, request) })
+	run.trim()
+	if current := run.current.Load(); current != nil {
+		err = errors.Join(err, current.end())
+	}
+	if err != nil && p.exitCode != ExitOK {
+		p.notes.paragraph(red, "error: "+err.Error())
+		return nil
+	}
+	return err
+}
+
+// execute runs the user's own Helm against a proxy, and takes over its exit code.
+func (r *helmRun) execute(args []string, stdout io.Writer, handle func(*helm.Request) (*http.Response, error)) (err error) {
+	config, err := r.connection.ToRESTConfig()
+	if err != nil {
+		return err
+	}
+	proxy, err := helm.Listen(config, handle)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, proxy.Close()) }()
+	// A terminal sends its Ctrl-C to Helm too. Nobody else would send Helm a SIGTERM that is meant for the command.
+	terminated, stop := signal.NotifyContext(r.work, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	command := exec.CommandContext(terminated, cmp.Or(os.Getenv("HELM_BIN"), "helm"), args...)
+	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
+	command.Env, command.Stdin, command.Stdout, command.Stderr = proxy.Environment(os.Environ()), r.streams.In, stdout, r.streams.ErrOut
+	if err := command.Run(); command.ProcessState == nil {
+		return fmt.Errorf("run Helm: %w", err)
+	}
+	if !command.ProcessState.Success() {
+		r.exitCode = max(command.ProcessState.ExitCode(), ExitError)
+	}
+	return nil
+}
+
+// handle sees each request of Helm. Once starting has ended, no further replacement begins.
+func (r *helmRun) handle(starting context.Context, request *helm.Request) (*http.Response, error) {
+	current := r.current.Load()
+	switch {
+	case !request.Writes():
+	case request.IsAboutRecord() && request.Verb == "delete":
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.trimmed = append(r.trimmed, request)
+		return helm.Accept()
+	case request.IsAboutRecord() && request.Verb == "create":
+		return r.beginRevision(request)
+	case current == nil:
+	case request.IsAboutRecord():
+		release, err := request.Release()
+		if err != nil {
+			return helm.Refuse(err)
+		}
+		current.beforeStatus(starting, release.Info.Status)
+	case request.WritesContent():
+		return current.write(starting, request)
+	}
+	return request.Forward()
+}
+
+// beginRevision plans at Helm's first write of a revision, which is its record. A refusal there leaves no trace.
+func (r *helmRun) beginRevision(request *helm.Request) (*http.Response, error) {
+	release, err := request.Release()
+	if err == nil {
+		err = r.accept(release)
+	}
+	if err != nil {
+		r.takeTrimmed()
+		return helm.Refuse(err)
+	}
+	r.trim()
+	return request.Forward()
+}
+
+func (r *helmRun) accept(release *helm.Release) error {
+	failed := r.current.Load()
+	next, err := r.newRevision(r.work, release, failed)
+	if err != nil {
+		return err
+	}
+	if err := next.agree(next.plan, r.flags.ignoreRefusals); err != nil {
+		return err
+	}
+	next.start()
+	r.current.Store(next)
+	if failed != nil {
+		// The rollback takes over what that has left unfinished.
+		failed.stopTelling()
+	}
+	return nil
+}
+
+func (r *helmRun) takeTrimmed() (deletes []*helm.Request) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	deletes, r.trimmed = r.trimmed, nil
+	return deletes
+}
+
+// trim sends the deletes that --history-max asked for. If one fails, the next upgrade asks again.
+func (r *helmRun) trim() {
+	for _, request := range r.takeTrimmed() {
+		request.ForwardLate(r.work)
+	}
+}
+
+func (r *helmRun) historyIn(namespace string) helm.History {
+	return helm.History{Client: r.history.Client, Kind: r.history.Kind, Namespace: namespace}
+}
+
+// names reports whether a request is about an object.
+func (r *helmRun) names(request *helm.Request, object tenant.Ref) bool {
+	if request.Name != object.Name || request.Namespace != object.Namespace || request.Resource.Group != tenant.GroupKind(object).Group {
+		return false
+	}
+	resource, err := r.history.Client.Resource(object)
+	return err == nil && resource.Resource == request.Resource.Resource
+}
