@@ -55,8 +55,8 @@ func (h History) ref(record string) tenant.Ref {
 	return tenant.Ref{APIVersion: "v1", Kind: h.Kind, Namespace: h.Namespace, Name: record}
 }
 
-func lastDeployed(revisions []revision) revision {
-	if at := slices.IndexFunc(revisions, func(r revision) bool { return r.status == Deployed }); at >= 0 {
+func latest(revisions []revision, status string) revision {
+	if at := slices.IndexFunc(revisions, func(r revision) bool { return r.status == status }); at >= 0 {
 		return revisions[at]
 	}
 	return revision{}
@@ -87,14 +87,14 @@ func (h History) Before(ctx context.Context, next *Release) (*Release, error) {
 	if next.Info.Status == PendingRollback {
 		return h.Read(ctx, revisions[0].record)
 	}
-	return h.Read(ctx, cmp.Or(lastDeployed(revisions), revisions[0]).record)
+	return h.Read(ctx, cmp.Or(latest(revisions, Deployed), revisions[0]).record)
 }
 
 // Pending is a release whose latest revision Helm has not finished.
 type Pending struct {
 	Name, Status string
-	// LastDeployed is the revision to go back to, or 0.
-	LastDeployed int
+	// RollBackTo is 0 if no revision has ever ended.
+	RollBackTo int
 }
 
 // PendingReleases returns those that the user may list.
@@ -106,11 +106,10 @@ func PendingReleases(ctx context.Context, user *tenant.Client, namespace string)
 			if !strings.HasPrefix(revisions[0].status, "pending-") {
 				continue
 			}
-			// Helm marks the old revision as superseded before it marks the new one as deployed.
-			good := slices.IndexFunc(revisions, func(r revision) bool { return r.status == Deployed || r.status == Superseded })
 			found := Pending{Name: name, Status: revisions[0].status}
-			if good >= 0 {
-				found.LastDeployed = cmp.Or(lastDeployed(revisions), revisions[good]).version
+			// Helm marks the old revision as superseded before it marks the new one as deployed. Even a failed one may be running.
+			for _, status := range []string{Failed, Superseded, Deployed} {
+				found.RollBackTo = cmp.Or(latest(revisions, status).version, found.RollBackTo)
 			}
 			pending = append(pending, found)
 		}

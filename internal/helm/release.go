@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/forcesync/forcesync/internal/manifest"
@@ -90,13 +91,25 @@ func FromOutput(output string) (*Release, error) {
 }
 
 // Objects returns the release's objects as Helm sends them. Hooks are not among them.
-func (r *Release) Objects() ([]runtime.Object, error) {
-	objects, err := new(manifest.Reader).Read(fmt.Sprintf("revision %d of the release %s", r.Version, r.Name), []byte(r.Manifest))
-	all := make([]runtime.Object, len(objects))
-	for i, object := range objects {
-		object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{"app.kubernetes.io/managed-by": "Helm"}))
-		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{"meta.helm.sh/release-name": r.Name, "meta.helm.sh/release-namespace": r.Namespace}))
-		all[i] = object
+func (r *Release) Objects() (all []runtime.Object, _ error) {
+	origin := fmt.Sprintf("revision %d of the release %s", r.Version, r.Name)
+	var reader manifest.Reader
+	// This is Helm's own decoder, which lets the last of two equal keys win. Published charts rely on that.
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(r.Manifest)); ; {
+		var document json.RawMessage
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return all, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s is not valid YAML", origin)
+		}
+		objects, err := reader.Read(origin, document)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range objects {
+			object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{"app.kubernetes.io/managed-by": "Helm"}))
+			object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{"meta.helm.sh/release-name": r.Name, "meta.helm.sh/release-namespace": r.Namespace}))
+			all = append(all, object)
+		}
 	}
-	return all, err
 }

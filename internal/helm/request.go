@@ -59,7 +59,7 @@ func (i *interceptor) RoundTrip(outgoing *http.Request) (*http.Response, error) 
 		}
 	}
 	if r.Verb == "create" && r.Name == "" {
-		r.Name = nameIn(r.body)
+		r.Name = metadataIn(r.body).GetName()
 	}
 	if r.Resource == (schema.GroupResource{Resource: "namespaces"}) {
 		r.Namespace = ""
@@ -67,17 +67,17 @@ func (i *interceptor) RoundTrip(outgoing *http.Request) (*http.Response, error) 
 	return i.handle(r)
 }
 
-func nameIn(body []byte) string {
-	var object metav1.PartialObjectMetadata
-	if json.Unmarshal(body, &object) == nil {
-		return object.Name
+func metadataIn(body []byte) metav1.Object {
+	object := &metav1.PartialObjectMetadata{}
+	if json.Unmarshal(body, object) == nil {
+		return object
 	}
 	// Helm sends its own records as protobuf. A body that is neither is the server's to refuse.
 	typed, _, _ := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
-	if named, ok := typed.(metav1.Object); ok {
-		return named.GetName()
+	if metadata, ok := typed.(metav1.Object); ok {
+		return metadata
 	}
-	return ""
+	return object
 }
 
 // Writes reports whether the request can change something.
@@ -85,9 +85,11 @@ func (r *Request) Writes() bool {
 	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, r.Verb) && !r.outgoing.URL.Query().Has("dryRun")
 }
 
-// WritesContent reports a create, an update or a patch of an object. Helm 4's JSON patch only moves field ownership.
+// WritesContent reports a create, an update or a patch of an object other than a hook, which can have
+// the name of one. Helm 4's JSON patch only moves field ownership.
 func (r *Request) WritesContent() bool {
-	return r.Writes() && !strings.HasPrefix(r.Verb, "delete") && r.subresource == "" && r.outgoing.Header.Get("Content-Type") != string(types.JSONPatchType)
+	return r.Writes() && !strings.HasPrefix(r.Verb, "delete") && r.subresource == "" && r.outgoing.Header.Get("Content-Type") != string(types.JSONPatchType) &&
+		metadataIn(r.body).GetAnnotations()["helm.sh/hook"] == ""
 }
 
 // IsAboutRecord reports whether the request names one of Helm's release records.
@@ -123,9 +125,14 @@ func Answer(object *unstructured.Unstructured) (*http.Response, error) {
 	return reply(http.StatusOK, body), err
 }
 
-// Accept is the reply to a delete.
-func Accept() (*http.Response, error) {
-	return reply(http.StatusOK, encodeStatus(metav1.Status{Status: metav1.StatusSuccess})), nil
+// Pretend answers a delete or an update as if it had been made.
+func (r *Request) Pretend() (*http.Response, error) {
+	if r.Verb == "delete" {
+		return reply(http.StatusOK, encodeStatus(metav1.Status{Status: metav1.StatusSuccess})), nil
+	}
+	echo := reply(http.StatusOK, r.body)
+	echo.Header.Set("Content-Type", r.outgoing.Header.Get("Content-Type"))
+	return echo, nil
 }
 
 // Refuse is a reply after which Helm does not try again, and prints the cause.

@@ -35,11 +35,16 @@ func (p *plugin) manifestsCommand(name, short string, begin func(*force.Client, 
 	var input files
 	var kustomization string
 	command := &cobra.Command{
-		Use:               name + " (-f FILE|DIR|- | -k DIR)",
-		Short:             short,
-		Long:              short + "." + changeHelp,
-		Example:           "  kubectl forcesync " + name + " -f app.yaml\n  kubectl forcesync " + name + " -k overlays/production --yes",
-		Args:              cobra.NoArgs,
+		Use:     name + " (-f FILE|DIR|- | -k DIR)",
+		Short:   short,
+		Long:    short + "." + changeHelp,
+		Example: "  kubectl forcesync " + name + " -f app.yaml\n  kubectl forcesync " + name + " -k overlays/production --yes",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("%q needs a flag before it: write -f for a file or a directory, or -k for a kustomization", args[0])
+			}
+			return nil
+		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
 			objects, err := p.readInput(input, kustomization)

@@ -28,7 +28,8 @@ type narrator struct {
 	*plugin
 	namespace string
 	// noted are the clauses that the plan has shown already.
-	noted map[string]bool
+	noted       map[string]bool
+	interrupted sync.Once
 
 	mu      sync.Mutex
 	waiting []force.Object
@@ -123,7 +124,7 @@ func (w *narrator) tellWait(elapsed time.Duration) {
 	}
 }
 
-// carryOut does the requests in turn. At the first interrupt it finishes only what is under way, and at the second it leaves.
+// carryOut does the requests. At the first interrupt it finishes only what is under way, and at the second it leaves.
 func (p *plugin) carryOut(ctx context.Context, timeout time.Duration, w *narrator, requests []force.Request) error {
 	if timeout > 0 {
 		var cancel context.CancelFunc
@@ -133,17 +134,22 @@ func (p *plugin) carryOut(ctx context.Context, timeout time.Duration, w *narrato
 	first, second, stopSignals := interrupts(ctx)
 	defer stopSignals()
 	stopTelling := w.tellWaits()
+	results, failures := make([]force.Result, len(requests)), make([]error, len(requests))
+	var running sync.WaitGroup
+	for i, request := range requests {
+		// One that waits for Pods must not keep another's object missing.
+		running.Go(func() {
+			var err error
+			if results[i], err = request.Watch(w.step).Do(first); err != nil && first.Err() != nil && second.Err() == nil {
+				err = w.windDown(second, request)
+			}
+			failures[i] = w.explain(err)
+		})
+	}
+	running.Wait()
 	all := force.Result{Done: true}
-	var failures []error
-	for _, request := range requests {
-		result, err := request.Watch(w.step).Do(first)
-		if err != nil && first.Err() != nil && second.Err() == nil {
-			err = w.windDown(second, request)
-		}
-		all.Done, all.Objects, failures = all.Done && result.Done, append(all.Objects, result.Objects...), append(failures, w.explain(err))
-		if first.Err() != nil {
-			break
-		}
+	for _, result := range results {
+		all.Done, all.Objects = all.Done && result.Done, append(all.Objects, result.Objects...)
 	}
 	stopTelling()
 	return w.conclude(all, errors.Join(failures...))
@@ -170,16 +176,16 @@ func interrupts(ctx context.Context) (first, second context.Context, stop func()
 }
 
 func (w *narrator) windDown(ctx context.Context, request force.Request) error {
-	w.mu.Lock()
-	w.notes.line(yellow, "Interrupted. Finishing the replacements under way; press Ctrl-C again to leave them.")
-	w.mu.Unlock()
+	w.interrupted.Do(func() {
+		w.notes.line(yellow, "Interrupted. Finishing the replacements under way; press Ctrl-C again to leave them.")
+	})
 	underway, err := request.Underway(ctx)
 	if err == nil {
 		_, err = underway.Watch(w.step).Do(ctx)
 	}
 	// A replacement whose delete had not been sent is held, and so called off.
 	if _, calledOff := errors.AsType[*force.HeldError](err); err == nil || calledOff {
-		return errors.New("interrupted, with no object missing. Run the same command again for the rest")
+		return errors.New("interrupted. Run the same command again for the rest")
 	}
 	return err
 }

@@ -28,6 +28,7 @@ type forceFlags struct {
 	policy    v1alpha1.ForcePolicy
 	claims    v1alpha1.VolumeClaims
 	nodePorts utilnet.PortRange
+	diff      bool
 }
 
 // changeFlags are those of the kubectl commands.
@@ -37,7 +38,7 @@ type changeFlags struct {
 	readiness                v1alpha1.Readiness
 	gracePeriod              int
 	timeout                  time.Duration
-	wait, diff               bool
+	wait                     bool
 	// finishes means that the requests come from journals.
 	finishes bool
 }
@@ -55,6 +56,7 @@ func (f *forceFlags) addFlags(command *cobra.Command) {
 	f.consent.addFlags(command)
 	policyFlag(command, &f.policy)
 	choiceFlag(command, &f.claims, "volume-claims", "Whether a StatefulSet's claims grow with their templates", v1alpha1.VolumeClaimsExpand, v1alpha1.VolumeClaimsKeep)
+	command.Flags().BoolVar(&f.diff, "diff", false, "Show a diff of each change, with Secret and env values masked")
 	command.Flags().Var(&f.nodePorts, "node-port-range", "The API server's range of node ports (default 30000-32767)")
 }
 
@@ -65,7 +67,9 @@ func (f *changeFlags) addFlags(command *cobra.Command) {
 	choiceFlag(command, &f.readiness, "readiness", "What the command, and each wave, waits for", v1alpha1.ReadinessApplied, v1alpha1.ReadinessHealthy)
 	command.Flags().IntVar(&f.gracePeriod, "grace-period", -1, "Seconds that a deleted object gets to stop. -1 leaves it its own")
 	command.Flags().StringVar(&f.manager, "field-manager", "kubectl", "The name under which fields are applied")
-	command.Flags().BoolVar(&f.diff, "diff", false, "Show a diff of each change, with Secret and env values masked")
+	// People paste the command that has failed.
+	command.Flags().Bool("server-side", true, "Has no effect: the change is always made server-side")
+	command.Flags().Bool("force-conflicts", true, "Has no effect: other managers' fields are always taken")
 }
 
 func (f *changeFlags) addRunFlags(command *cobra.Command) {
@@ -85,6 +89,9 @@ func (f *forceFlags) configure(request force.Request) force.Request {
 	}
 	if f.claims == v1alpha1.VolumeClaimsKeep {
 		request = request.KeepClaims()
+	}
+	if f.diff {
+		request = request.ShowDefaults()
 	}
 	return request.NodePortRange(f.nodePorts)
 }

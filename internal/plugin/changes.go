@@ -14,6 +14,19 @@ type changeLine struct {
 	Type string `json:"type"`
 	force.Change
 	Diff string `json:"diff,omitempty"`
+	// FallbackDiff is from the new object to what is put back if its create is refused.
+	FallbackDiff string `json:"fallbackDiff,omitempty"`
+}
+
+// addDiffs always shows what comes from a journal.
+func (c *changeLine) addDiffs(wanted bool) (err error) {
+	if c.After == nil || c.Action == force.None || !wanted && !c.FromJournal {
+		return nil
+	}
+	if c.Diff, err = maskedDiff(written(c.Before), written(c.After), false); err == nil && c.Fallback != nil {
+		c.FallbackDiff, err = maskedDiff(written(c.After), written(c.Fallback), false)
+	}
+	return err
 }
 
 // showPlan prints a line for each object that changes, with what is kept and lost below it.
@@ -30,10 +43,8 @@ func (p *plugin) showPlan(changes []force.Change, namespace string, withDiff boo
 	}
 	for _, change := range changes {
 		line := changeLine{Type: "plan", Change: change}
-		if withDiff && change.After != nil && change.Action != force.None {
-			if line.Diff, err = maskedDiff(written(change.Before), written(change.After), false); err != nil {
-				return count, err
-			}
+		if err := line.addDiffs(withDiff); err != nil {
+			return count, err
 		}
 		if p.format != "" {
 			err = p.encodeLine(line)
@@ -79,11 +90,11 @@ func (c *changeLine) print(out *terminal, name string) {
 	case c.Action == force.Refuse:
 		verb, why = "refused", message
 	case c.Resumes && len(c.Fields) == 0:
-		verb, why = "finish", "an interrupted command has left its replacement"
+		verb, why = "finish", "an earlier command has left its replacement unfinished"
 	case c.Action == force.Recreate:
 		why = "because of " + replace.DescribeFields(c.Fields)
 	case c.Action == force.Delete:
-		why = "Helm deletes it, because it has left the chart"
+		why = "Helm deletes it, because it leaves the release"
 	case c.Action == force.None:
 		verb = "keep"
 	}
@@ -106,5 +117,8 @@ func (c *changeLine) print(out *terminal, name string) {
 		}
 		details(yellow, "needs", "--approve "+c.ApprovalID)
 	}
-	printDiff(out, c.Diff)
+	if printDiff(out, c.Diff); c.FallbackDiff != "" {
+		details(plain, "or", "if the create is refused, the journal's old definition, which differs like this")
+		printDiff(out, c.FallbackDiff)
+	}
 }

@@ -11,7 +11,6 @@ import (
 // choice is a pflag.Value.
 type choice[T ~string] struct {
 	target *T
-	flag   string
 	words  []string
 }
 
@@ -21,7 +20,11 @@ func (c choice[T]) Type() string { return "mode" }
 
 func (c choice[T]) Set(value string) error {
 	*c.target = T(value)
-	return oneOf(c.flag, value, c.words)
+	if value != "" && !slices.Contains(c.words, value) {
+		// pflag names the flag and the value.
+		return fmt.Errorf("write one of %s", strings.Join(c.words, ", "))
+	}
+	return nil
 }
 
 // choiceFlag declares a flag that takes one of some words. The first is what the CRD defaults to.
@@ -31,7 +34,7 @@ func choiceFlag[T ~string](command *cobra.Command, target *T, name, usage string
 		words = append(words, string(word))
 	}
 	usage = fmt.Sprintf("%s; `mode` is %s (default %s)", usage, strings.Join(words, ", "), words[0])
-	command.Flags().Var(choice[T]{target, name, words}, name, usage)
+	command.Flags().Var(choice[T]{target, words}, name, usage)
 	complete(command, name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 

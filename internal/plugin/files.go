@@ -72,6 +72,8 @@ func (f files) expand(path string) ([]string, error) {
 			return fmt.Errorf("%s: %w", path, err)
 		case entry.IsDir() && name != "." && !f.recursive:
 			return fs.SkipDir
+		case strings.TrimSuffix(strings.TrimSuffix(entry.Name(), ".yaml"), ".yml") == "kustomization":
+			return fmt.Errorf("%s is a kustomization. Pass its directory with -k, or pipe in the output of kubectl kustomize", filepath.Join(path, name))
 		case !entry.IsDir() && slices.Contains(manifestExtensions, filepath.Ext(strings.TrimSuffix(name, ".gz"))):
 			names = append(names, filepath.Join(path, name))
 		}

@@ -12,7 +12,7 @@ import (
 
 func (p *plugin) finishCommand() *cobra.Command {
 	// The journal says what is created, so all of that is shown.
-	flags := changeFlags{finishes: true, diff: true}
+	flags := changeFlags{finishes: true, forceFlags: forceFlags{diff: true}}
 	command := &cobra.Command{
 		Use:   "finish",
 		Short: "Finish the replacements that an interrupted command left in this namespace",
@@ -54,8 +54,8 @@ func (p *plugin) namePendingReleases(ctx context.Context, namespace string) erro
 		return err
 	}
 	for _, pending := range helm.PendingReleases(ctx, user, namespace) {
-		command := fmt.Sprintf("helm forcesync rollback %s %d", pending.Name, pending.LastDeployed)
-		if pending.LastDeployed == 0 {
+		command := fmt.Sprintf("helm forcesync rollback %s %d", pending.Name, pending.RollBackTo)
+		if pending.RollBackTo == 0 {
 			command = "helm uninstall " + pending.Name
 		}
 		p.notes.line(yellow, "The Helm release %s is %s. Unless Helm is still at work on it, run: %s -n %s", pending.Name, pending.Status, command, namespace)

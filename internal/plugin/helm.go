@@ -27,11 +27,11 @@ recreate or a delete, and 1 for a refusal.`
 // helmFlags are ours, and those of Helm's that matter to a plan.
 type helmFlags struct {
 	forceFlags
-	ignoreRefusals, diff bool
+	ignoreRefusals bool
 
-	dryRun, output                               string
-	timeout                                      time.Duration
-	takesConflicts, createsNamespace, hideSecret bool
+	dryRun, output                                         string
+	timeout                                                time.Duration
+	takesConflicts, replaces, createsNamespace, hideSecret bool
 }
 
 func (p *plugin) helmRootCommand() *cobra.Command {
@@ -82,7 +82,6 @@ func (p *plugin) helmCommand(verb, arguments string) *cobra.Command {
 		},
 	}
 	flags.addFlags(command)
-	command.Flags().BoolVar(&flags.diff, "diff", false, "Show a diff of each change, with Secret and env values masked")
 	command.Flags().BoolVar(&flags.ignoreRefusals, "ignore-refusals", false,
 		"Let Helm start although the plan refuses an object, as when a hook updates its CRD. A recreate is still rehearsed, and asked about, when its turn comes")
 	return command
@@ -119,9 +118,9 @@ func (f *helmFlags) helmsOwn() *pflag.FlagSet {
 	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "")
 	flags.BoolVar(&f.createsNamespace, "create-namespace", false, "")
 	flags.BoolVar(&f.hideSecret, "hide-secret", false, "")
-	for _, name := range []string{"force", "force-replace", "force-conflicts"} {
-		flags.BoolVar(&f.takesConflicts, name, false, "")
-	}
+	flags.BoolVar(&f.takesConflicts, "force-conflicts", false, "")
+	flags.BoolVar(&f.replaces, "force", false, "")
+	flags.BoolVar(&f.replaces, "force-replace", false, "")
 	return flags
 }
 

@@ -29,9 +29,13 @@ type helmRun struct {
 	// current is the revision that Helm is writing. It is nil until a plan has been accepted.
 	current atomic.Pointer[revision]
 
+	// turn is held while a plan is made or package force writes. Helm sends some writes at once, and
+	// after an interrupt it rolls back beside its own upgrade.
+	turn sync.Mutex
+
 	mu sync.Mutex
-	// trimmed are the deletes of old records that wait for the next revision to be accepted.
-	trimmed []*helm.Request
+	// putOff are the changes of old records that wait for the next revision to be accepted.
+	putOff []*helm.Request
 }
 
 func (p *plugin) runHelm(ctx context.Context, flags *helmFlags, args []string) error {
@@ -55,7 +59,7 @@ func (p *plugin) runHelm(ctx context.Context, flags *helmFlags, args []string) e
 	defer stopSignals()
 	run.work = second
 	err = run.execute(args, p.streams.Out, func(request *helm.Request) (*http.Response, error) { return run.handle(first, request) })
-	run.trim()
+	run.catchUp()
 	if current := run.current.Load(); current != nil {
 		err = errors.Join(err, current.end())
 	}
@@ -97,20 +101,22 @@ func (r *helmRun) handle(starting context.Context, request *helm.Request) (*http
 	current := r.current.Load()
 	switch {
 	case !request.Writes():
-	case request.IsAboutRecord() && request.Verb == "delete":
+	case request.IsAboutRecord() && (request.Verb == "delete" || request.Verb == "update" && current == nil):
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.trimmed = append(r.trimmed, request)
-		return helm.Accept()
+		r.putOff = append(r.putOff, request)
+		return request.Pretend()
 	case request.IsAboutRecord() && request.Verb == "create":
-		return r.beginRevision(request)
+		return r.beginRevision(starting, request)
 	case current == nil:
 	case request.IsAboutRecord():
 		release, err := request.Release()
 		if err != nil {
 			return helm.Refuse(err)
 		}
-		current.beforeStatus(starting, release.Info.Status)
+		current.beforeRecord(starting, release)
+	case request.Verb == "delete":
+		return current.delete(request)
 	case request.WritesContent():
 		return current.write(starting, request)
 	}
@@ -118,47 +124,49 @@ func (r *helmRun) handle(starting context.Context, request *helm.Request) (*http
 }
 
 // beginRevision plans at Helm's first write of a revision, which is its record. A refusal there leaves no trace.
-func (r *helmRun) beginRevision(request *helm.Request) (*http.Response, error) {
+func (r *helmRun) beginRevision(starting context.Context, request *helm.Request) (*http.Response, error) {
 	release, err := request.Release()
 	if err == nil {
-		err = r.accept(release)
+		err = r.accept(starting, release)
 	}
 	if err != nil {
-		r.takeTrimmed()
+		r.takePutOff()
 		return helm.Refuse(err)
 	}
-	r.trim()
+	r.catchUp()
 	return request.Forward()
 }
 
-func (r *helmRun) accept(release *helm.Release) error {
+func (r *helmRun) accept(starting context.Context, release *helm.Release) error {
+	r.turn.Lock()
+	defer r.turn.Unlock()
 	failed := r.current.Load()
-	next, err := r.newRevision(r.work, release, failed)
-	if err != nil {
-		return err
-	}
-	if err := next.agree(next.plan, r.flags.ignoreRefusals); err != nil {
-		return err
-	}
-	next.start()
-	r.current.Store(next)
 	if failed != nil {
 		// The rollback takes over what that has left unfinished.
-		failed.stopTelling()
+		failed.stop()
 	}
-	return nil
+	next, err := r.newRevision(r.work, release, failed)
+	if err == nil {
+		// To get back as much as can be is better than to stay in a failed upgrade.
+		err = next.agree(starting, next.plan, r.flags.ignoreRefusals || next.undoes)
+	}
+	if err == nil {
+		next.start()
+		r.current.Store(next)
+	}
+	return err
 }
 
-func (r *helmRun) takeTrimmed() (deletes []*helm.Request) {
+func (r *helmRun) takePutOff() (changes []*helm.Request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	deletes, r.trimmed = r.trimmed, nil
-	return deletes
+	changes, r.putOff = r.putOff, nil
+	return changes
 }
 
-// trim sends the deletes that --history-max asked for. If one fails, the next upgrade asks again.
-func (r *helmRun) trim() {
-	for _, request := range r.takeTrimmed() {
+// catchUp sends what was put off, such as the deletes of --history-max. If one fails, the next upgrade asks again.
+func (r *helmRun) catchUp() {
+	for _, request := range r.takePutOff() {
 		request.ForwardLate(r.work)
 	}
 }

@@ -30,7 +30,7 @@ func entryFor(ctx context.Context, lookups *kinds.Lookups, target *Target, old *
 	for _, pointer := range target.Ignored {
 		pointer.Copy(old.Object, body.Object)
 	}
-	carried := carriedFields(old, table, target.Manager)
+	carried := carriedFields(old, table, target.Manager, target.OneOff)
 	if !ownership.Has(body, replicasPath) && ownership.Has(old, replicasPath) {
 		keep, err := keepsReplicas(ctx, lookups, old, table.Others(ownership.Applier(target.Manager)))
 		if err != nil {
@@ -76,7 +76,7 @@ func keepsReplicas(ctx context.Context, lookups *kinds.Lookups, live *unstructur
 }
 
 // carriedFields returns what autoscalers set, and the labels and annotations of others.
-func carriedFields(old *unstructured.Unstructured, table ownership.Table, manager string) *fieldpath.Set {
+func carriedFields(old *unstructured.Unstructured, table ownership.Table, manager string, oneOff bool) *fieldpath.Set {
 	carried := fieldpath.NewSet()
 	for _, owner := range table.Owners() {
 		if owner.Subresource == "scale" {
@@ -91,7 +91,7 @@ func carriedFields(old *unstructured.Unstructured, table ownership.Table, manage
 		places = append(places, manifest.Pointer{"spec", "template", "metadata", "labels"}, manifest.Pointer{"spec", "template", "metadata", "annotations"})
 	}
 	isOther := func(owner ownership.Owner) bool {
-		return owner != ownership.Applier(manager) && !kinds.IsControlPlane(owner.Manager)
+		return owner != ownership.Applier(manager) && (!oneOff || !slices.Contains(earlierWays[manager], owner)) && !kinds.IsControlPlane(owner.Manager)
 	}
 	for _, place := range places {
 		values, _, _ := unstructured.NestedStringMap(old.Object, place...)

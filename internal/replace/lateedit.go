@@ -19,7 +19,7 @@ func (a *advance) takeEdit(ctx context.Context, atAnyCost bool) (taken bool, err
 	// Until it is settled what to create, the watch must not create anything.
 	defer func() { a.paused = taken || err != nil }()
 	target := a.in.Target
-	if target == nil || a.entry.Shared || target.isAt(a.entry.next().Revision) {
+	if target == nil || a.entry.Shared || target.Patch != nil || target.isAt(a.entry.next().Revision) {
 		return false, nil
 	}
 	undoes := target.isAt(a.entry.Old.GetAnnotations()[v1alpha1.AnnotationRevision])

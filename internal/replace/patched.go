@@ -52,7 +52,7 @@ func (p *Patch) apply(live *unstructured.Unstructured) (*unstructured.Unstructur
 	case types.StrategicMergePatchType:
 		typed, unknown := scheme.Scheme.New(live.GroupVersionKind())
 		if unknown != nil || kinds.IsCustom(live) {
-			return nil, errors.New("this kind takes no strategic patch, so make it a merge patch")
+			return nil, errors.New("this kind takes no strategic patch, so make its type merge")
 		}
 		text, err = strategicpatch.StrategicMergePatch(text, p.JSON, typed)
 	default:

@@ -58,3 +58,10 @@ func (e *edit) precedes(other ownership.Owner) bool {
 func (e *edit) inheritsNothing() bool {
 	return e.stale.Empty() && len(e.predecessors) == 0 && !e.dropsTaken
 }
+
+// writtenBy returns what a manager has of an object, whichever way it wrote that.
+func writtenBy(table ownership.Table, manager string) *fieldpath.Set {
+	entries := append([]ownership.Owner{ownership.Applier(manager)}, earlierWays[manager]...)
+	own := table.Fields(entries...)
+	return own.Union(ownership.AsStored(own).Difference(table.Others(entries...)))
+}

@@ -20,7 +20,7 @@ func ReviewPrune(ctx context.Context, lookups *kinds.Lookups, live *unstructured
 	if err != nil {
 		return request, kinds.Findings{}, err
 	}
-	change := &kinds.Change{Lookups: lookups, Old: live, Manager: manager, Ours: table.Fields(ownership.Applier(manager)), Propagation: force.Propagation}
+	change := &kinds.Change{Lookups: lookups, Old: live, Manager: manager, Ours: writtenBy(table, manager), Propagation: force.Propagation}
 	if err := change.Review(ctx); err != nil {
 		return request, change.Findings, err
 	}

@@ -68,7 +68,7 @@ func newChange(ctx context.Context, lookups *kinds.Lookups, entry Entry, force F
 		return nil, err
 	}
 	change := &kinds.Change{
-		Lookups: lookups, Old: entry.Old, Manager: entry.Manager, Confidential: entry.Confidential, Ours: table.Fields(ownership.Applier(entry.Manager)), Propagation: force.Propagation,
+		Lookups: lookups, Old: entry.Old, Manager: entry.Manager, Confidential: entry.Confidential, Ours: writtenBy(table, entry.Manager), Propagation: force.Propagation,
 		Definition: func() (*unstructured.Unstructured, error) { return Definition(entry.Old) },
 	}
 	change.New, err = withLivingOwners(ctx, lookups, entry.New, entry.Declared)

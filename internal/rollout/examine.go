@@ -161,6 +161,9 @@ func (e *examiner) judge(d *decision) {
 	if d.recreates() {
 		d.request = d.plan.Recreate.Request()
 		d.request.Displaced = e.displaced(d.item)
+		if run := e.set.OneOff; run != nil && run.Confirmed != nil && !run.Confirmed[d.live.GetUID()] {
+			d.rules.Approval = v1alpha1.ApprovalManual
+		}
 	}
 	d.request.Record, _ = d.earnedSince()
 	d.request.PlainRevision, d.request.Losses = target.PlainRevision, replace.LossesOf(target, d.live, d.last(), d.plan)

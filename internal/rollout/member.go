@@ -106,6 +106,10 @@ func (m *member) completeManifest(set *Set) error {
 	}
 	if set.OneOff != nil {
 		target.OneOff, target.Patch, target.Release = true, set.Manifests.Once, set.OneOff.Release
+		if set.Options.Force.Policy == v1alpha1.ForceNever {
+			// A caller that has not asked for force may be passing on somebody else's annotations.
+			target.Force.Policy = v1alpha1.ForceNever
+		}
 	}
 	if m.keyed {
 		target.Key = set.Key
@@ -166,14 +170,10 @@ func (m *member) isPatch() bool { return m.patch != nil || m.target.Patch != nil
 
 // rules returns what policy goes by. live may be nil.
 func (m *member) rules(set *Set, live *unstructured.Unstructured) policy.Rules {
-	rules := policy.Rules{
+	return policy.Rules{
 		Force: m.target.Force.PolicyFor(live), RecreateOn: m.target.RecreateOnHash, Approval: m.options.Approval,
 		DefaultApproval: set.Options.Force.Approval, Approvals: set.Options.Approvals, Windows: set.Options.Windows,
 	}
-	if run := set.OneOff; run != nil && run.Confirmed != nil && live != nil && !run.Confirmed[live.GetUID()] {
-		rules.Approval = v1alpha1.ApprovalManual
-	}
-	return rules
 }
 
 func deletionPropagation(propagation v1alpha1.Propagation) metav1.DeletionPropagation {

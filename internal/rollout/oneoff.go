@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -37,7 +38,8 @@ func (e *examiner) oneOffMember(ctx context.Context, d *decision) (_ verdict, de
 	switch creates := e.set.OneOff.Create; {
 	case d.live == nil:
 		return failed, false, nil
-	case !d.isEdited() && d.record.UID == d.live.GetUID():
+	case !d.isEdited() && d.record.UID == d.live.GetUID() && (creates || target.Patch != nil || d.cached.seen.revision == target.Revision):
+		// This run has written it, or it is not to be made twice.
 	case creates && target.Force.Policy == v1alpha1.ForceNever:
 		return failed, true, refusal.New(ReasonAlreadyExists, "it exists already.").With(refusal.AllowRecreate)
 	case creates && replace.StampOf(d.live) == target.Revision:
@@ -65,11 +67,20 @@ func (d *decision) earnedSince() (record v1alpha1.ObjectStatus, stamped bool) {
 }
 
 // trust returns what a one-off run may take from a stored entry.
-func (p *pass) trust(ctx context.Context, it *item, entry replace.Entry) (replace.Entry, error) {
+func (p *pass) trust(ctx context.Context, it *item, stored replace.Entry) (replace.Entry, error) {
 	if p.set.OneOff == nil {
-		return entry, nil
+		return stored, nil
 	}
-	return replace.Rebuild(ctx, p.Client, entry, it.member.target)
+	entry, outdated, err := replace.Rebuild(ctx, p.Client, stored, it.member.target)
+	if err == nil && outdated != nil && (p.Client.IsDryRun() || p.set.OneOff.Confirmed != nil) {
+		// A person who plans first has not seen the stored object, and can have it shown. While the old one is intact, none is needed.
+		live, err := p.Client.Get(ctx, it.ref())
+		if err != nil || live == nil || live.GetDeletionTimestamp() != nil {
+			it.resumed = &stored
+			return entry, cmp.Or(err, outdated)
+		}
+	}
+	return entry, err
 }
 
 // resumeInPlan has a plan judge an interrupted replacement by the live object, as if it were new.

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/redact"
@@ -37,6 +39,9 @@ type pass struct {
 	createFailing atomic.Bool
 	// followsMore means that something to watch has been found since the pass began.
 	followsMore atomic.Bool
+
+	// redefined are the kinds whose CRDs a plan would have updated by now.
+	redefined []schema.GroupKind
 
 	mu     sync.Mutex
 	report Report

@@ -47,6 +47,12 @@ func (p *pass) plan(ctx context.Context) (all []*decision) {
 		for _, d := range where(decisions, func(d *decision) bool { return d.record.Action == v1alpha1.ActionCreate }) {
 			planned[d.ref()] = true
 		}
+		for _, d := range where(decisions, func(d *decision) bool {
+			return d.record.Action == v1alpha1.ActionUpdate && kinds.For(d.key.kind).DefinesKinds
+		}) {
+			kind, _ := kinds.Defined(d.live)
+			p.redefined = append(p.redefined, kind)
+		}
 		all = append(all, decisions...)
 	}
 	e := p.examiner(nil)
@@ -75,14 +81,9 @@ func (p *pass) describePlan(ctx context.Context, lookups *kinds.Lookups, d *deci
 	}
 	switch d.verdict {
 	case failed:
-		if !p.missesPlanned(d, planned) {
+		if action, message = p.describeUnrehearsed(d, planned); action == "" {
 			return d.err
 		}
-		if action, d.plan.Result = v1alpha1.ActionCreate, d.member.target.Manifest; d.member.patch != nil {
-			action = v1alpha1.ActionUpdate
-		}
-		d.notes = append(d.notes, "it cannot be rehearsed until what it needs has been created")
-		message = wouldBe[action] + " It cannot be rehearsed until what it needs has been created."
 	case terminating:
 		p.awaitLive(d.item, v1alpha1.ReasonWaitingForDeletion)
 		return nil
@@ -100,6 +101,24 @@ func (p *pass) describePlan(ctx context.Context, lookups *kinds.Lookups, d *deci
 		p.markPlanned(d, action, strings.TrimSpace(message+growth))
 	}
 	return err
+}
+
+// describeUnrehearsed returns no action unless the decision has failed for want of what an earlier stage would write.
+func (p *pass) describeUnrehearsed(d *decision, planned map[tenant.Ref]bool) (v1alpha1.Action, string) {
+	until := "what it needs has been created"
+	if d.member != nil && slices.Contains(p.redefined, d.key.kind) && refusal.Explain(d.err, d.redactor()).Reason == v1alpha1.ReasonInvalidManifest {
+		until = "its CRD has been updated"
+	} else if !p.missesPlanned(d, planned) {
+		return "", ""
+	}
+	action := v1alpha1.ActionUpdate
+	if d.live == nil && d.member.patch == nil {
+		action = v1alpha1.ActionCreate
+	}
+	if d.notes = append(d.notes, "it cannot be rehearsed until "+until); d.live == nil {
+		d.plan.Result = d.member.target.Manifest
+	}
+	return action, wouldBe[action] + " It cannot be rehearsed until " + until + "."
 }
 
 func (p *pass) describePrune(d *decision) string {

@@ -55,6 +55,9 @@ func (c *Client) DryRuns() *Client {
 	return &dry
 }
 
+// IsDryRun reports whether the client has come from DryRuns.
+func (c *Client) IsDryRun() bool { return c.dryRun }
+
 // RequestError is a failed request, with what it takes to say which right is missing.
 type RequestError struct {
 	Account   Account

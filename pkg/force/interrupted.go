@@ -52,7 +52,11 @@ func (c *Client) Interrupted(ctx context.Context) ([]Request, error) {
 			if err != nil {
 				return nil, problemOf(run.unreadable())
 			}
-			requests[at].objects = append(requests[at].objects, objects...)
+			for _, object := range objects {
+				// A journal cannot waive an approval.
+				object.Options.Approval = ""
+				requests[at].objects = append(requests[at].objects, object)
+			}
 		}
 	}
 	if slices.ContainsFunc(runs, func(r *run) bool { return !hasRecords(r.entries) }) {

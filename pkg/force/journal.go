@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
@@ -82,7 +83,7 @@ func (s *store) rehearseJournal(ctx context.Context, namespace string) error {
 			return journalRefused(namespace, errors.New("the current user may not "+verb+" secrets there"))
 		}
 	}
-	if err == nil || refusal.Transient(err) {
+	if err == nil || refusal.Transient(err) && !apierrors.IsNotFound(err) {
 		return err
 	}
 	return journalRefused(namespace, err)

@@ -43,6 +43,8 @@ type Change struct {
 	// Before and After are the object now and as dry runs show it. Either may be nil. They are not masked.
 	Before *unstructured.Unstructured `json:"-"`
 	After  *unstructured.Unstructured `json:"-"`
+	// Fallback is the old definition from the journal, which is put back if the create is refused.
+	Fallback *unstructured.Unstructured `json:"-"`
 
 	// journal is a hash of what is on record for it.
 	journal string
@@ -70,6 +72,9 @@ func (r Request) Plan(ctx context.Context) ([]Change, error) {
 	var refused []Object
 	for _, planned := range report.Changes {
 		change := changeOf(planned)
+		if recreate := planned.Plan.Recreate; recreate != nil {
+			s.detail(ctx, &change, recreate)
+		}
 		change.Resumes = change.Resumes || s.store.hasWorkFor(planned.ObjectReference)
 		if change.journal = s.store.digestOf(planned.ObjectReference); change.Action == Refuse {
 			refused = append(refused, Object{Ref: change.Ref, Action: Refuse, Reason: change.Reason, Message: change.Message, phase: rollout.Refused})
@@ -77,6 +82,16 @@ func (r Request) Plan(ctx context.Context) ([]Change, error) {
 		changes = append(changes, change)
 	}
 	return changes, obstacleAmong(refused)
+}
+
+// detail adds what takes further dry runs to find out.
+func (s *session) detail(ctx context.Context, change *Change, recreate *replace.Rehearsal) {
+	if fields := recreate.NotCarried(ctx, s.runner.Client); len(fields) > 0 {
+		change.Notes = append(change.Notes, "the new object will not have what others have set in "+refusal.ShortList(fields))
+	}
+	if s.showsDefaults {
+		change.After = replace.WithDefaults(ctx, s.runner.Client, recreate)
+	}
 }
 
 func changeOf(planned rollout.Change) Change {
@@ -99,8 +114,11 @@ func changeOf(planned rollout.Change) Change {
 	} else if entry := planned.Resumed; entry != nil {
 		change.Keeps = carriedBy(entry)
 		change.FromJournal = entry.Shared || len(change.Keeps) > 0
-		if change.Deletes = namesOf(entry.Orphans); change.Action == Refuse && planned.Live == nil {
-			change.After, change.FromJournal = entry.Old, true
+		if change.Deletes, change.Fallback = namesOf(entry.Orphans), entry.Old; planned.Live == nil {
+			change.After = entry.New
+		}
+		if change.Action == Refuse && planned.Live == nil {
+			change.FromJournal = true
 			change.Notes = append(change.Notes, "it is missing, and if the create stays refused, its old definition is put back from the journal")
 		}
 	}

@@ -40,6 +40,7 @@ type Request struct {
 	waitForHealth  bool
 	skipsHandover  bool
 	retries        bool
+	showsDefaults  bool
 	removesEmpties bool
 }
 
@@ -219,6 +220,12 @@ func (r Request) SkipHandover() Request {
 // object from then on, so that a controller cannot loop. With it, no such journal is kept.
 func (r Request) Retry() Request {
 	r.retries = true
+	return r
+}
+
+// ShowDefaults has [Request.Plan] ask the server for the defaults of each recreated object, which a diff needs.
+func (r Request) ShowDefaults() Request {
+	r.showsDefaults = true
 	return r
 }
 

@@ -35,6 +35,8 @@ const (
 	runKey       = "run.json.gz"
 	runManager   = "forcesync"
 	objectPrefix = v1alpha1.Prefix + "object-"
+	// closedMark is on a run that has lost its last record. None is added again, so its batches can be deleted.
+	closedMark = v1alpha1.Prefix + "closed"
 )
 
 // run is the Secret that stands in for a ForceSync's status. It owns the batches of its journal, and
@@ -75,6 +77,8 @@ func newRun(namespace string) *run {
 func (r *run) ref() tenant.Ref { return secretRef(r.meta.Namespace, r.meta.Name) }
 
 func (r *run) exists() bool { return r.meta.UID != "" }
+
+func (r *run) isClosed() bool { return metav1.HasLabel(r.meta, closedMark) }
 
 func (r *run) owner() journal.Owner {
 	return journal.Owner{NamespacedName: types.NamespacedName{Namespace: r.meta.Namespace, Name: r.meta.Name}, UID: r.meta.UID, IsSecret: true}
@@ -132,6 +136,9 @@ func (r *run) secret(entries map[string]entry) (*unstructured.Unstructured, erro
 	for label := range entries {
 		secret.Labels[label] = ""
 	}
+	if r.exists() && !hasRecords(entries) {
+		secret.Labels[closedMark] = ""
+	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(secret)
 	return &unstructured.Unstructured{Object: content}, err
 }
@@ -158,6 +165,12 @@ func (r *run) write(ctx context.Context, api *tenant.Client, entries map[string]
 
 // remove deletes a run that has no records. The Secret goes last, so that what is left can be found.
 func (r *run) remove(ctx context.Context, api *tenant.Client) error {
+	if !r.isClosed() {
+		// Another process may be about to write its first record. Only one of the two writes can pass.
+		if err := r.write(ctx, api, r.entries); err != nil {
+			return err
+		}
+	}
 	if err := r.journal(api).Clear(ctx, r.owner()); err != nil {
 		return err
 	}

@@ -128,7 +128,7 @@ func hasRecords(entries map[string]entry) bool {
 func (s *store) Save(ctx context.Context, report *rollout.Report, id string, batch journal.Batch) error {
 	kept := s.worthKeeping(report)
 	for label, record := range kept {
-		if s.homes[label] == nil {
+		if s.homes[label] == nil || s.homes[label].isClosed() {
 			s.homes[label] = s.ownRun(s.namespaceOf(record.ObjectReference))
 		}
 	}
@@ -143,7 +143,9 @@ func (s *store) Save(ctx context.Context, report *rollout.Report, id string, bat
 }
 
 func (s *store) ownRun(namespace string) *run {
-	if at := slices.IndexFunc(s.runs, func(r *run) bool { return r.meta.Namespace == namespace && r.meta.Name == s.own[namespace] }); at >= 0 {
+	if at := slices.IndexFunc(s.runs, func(r *run) bool {
+		return r.meta.Namespace == namespace && r.meta.Name == s.own[namespace] && !r.isClosed()
+	}); at >= 0 {
 		return s.runs[at]
 	}
 	run := newRun(namespace)

@@ -219,11 +219,6 @@ func TestHelmsConnectionFlagsAndItsOutputPassThrough(t *testing.T) {
 }
 
 func TestHelmKilledAtEachWrite(t *testing.T) {
-	chart := t.TempDir()
-	g := NewWithT(t)
-	g.Expect(os.Mkdir(filepath.Join(chart, "templates"), 0o700)).To(Succeed())
-	g.Expect(os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte("{apiVersion: v2, name: shop, version: 1.0.0}"), 0o600)).To(Succeed())
-	g.Expect(os.WriteFile(filepath.Join(chart, "templates", "all.yaml"), []byte("---\n"+frozenConfigMap("app", "{{ .Values.key }}")), 0o600)).To(Succeed())
 	// A clean run writes the record, the journal thrice, the delete, the create, the journal thrice, and two records.
 	const writes = 12
 	forEachHelm(t, func(t *testing.T, newUser func(*testing.T, ...harnessOption) *helmUser) {
@@ -231,9 +226,9 @@ func TestHelmKilledAtEachWrite(t *testing.T) {
 			// To die after a write is to die before the next.
 			t.Run(fmt.Sprint("after write ", n), func(t *testing.T) {
 				u := newUser(t)
-				u.start("install shop --set key=one " + chart).exits(0)
+				u.start("install" + u.chartOf(frozenConfigMap("app", "one"))).exits(0)
 				gate := u.pauseAfter(lastingWrites(), nthRequest(n))
-				run := u.start("forcesync upgrade shop -y --set key=two " + chart)
+				run := u.start("forcesync upgrade -y" + u.chartOf(frozenConfigMap("app", "two")))
 				u.Eventually(func() bool { return gate.reached() || run.hasEnded() }).Should(BeTrue())
 				run.kill()
 				u.clearFaults()
@@ -265,5 +260,72 @@ func TestPlanOfAHelmRelease(t *testing.T) {
 		u.Expect(plan("level=info")).To(ContainSubstring("0 to create, 0 to update, 0 to recreate, 0 to delete, 0 refused, 6 unchanged"))
 		u.Expect(plan("debug=false")).To(containAll("-        - --debug", "1 to update, 0 to recreate"))
 		u.Expect(plan("release=2")).To(ContainSubstring("1 to update, 4 to recreate"))
+	})
+}
+
+// chartOf returns a chart with one template.
+func (u *helmUser) chartOf(manifests ...string) string {
+	u.t.Helper()
+	dir := filepath.Dir(u.file("Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}"))
+	u.must(os.Mkdir(filepath.Join(dir, "templates"), 0o700))
+	u.must(os.WriteFile(filepath.Join(dir, "templates", "all.yaml"), []byte("---\n"+u.expand(joinDocuments(manifests...))), 0o600))
+	return " shop " + dir
+}
+
+func TestUpgradeThatFailsHalfWayRecreatesNothingFurther(t *testing.T) {
+	withEachHelm(t, func(u *helmUser) {
+		u.start("install" + u.chartOf(jobWithTag("app", "1"))).exits(0)
+		u.deny("CREATE", "configmaps", "!request.dryRun")
+
+		u.start("forcesync upgrade -y" + u.chartOf(plainConfigMap("new", "one"), jobWithTag("app", "2"))).exits(1)
+
+		u.expectDeleted()
+	})
+}
+
+func TestClaimThatLeavesARevisionWithADuplicateKeyNeedsAnApproval(t *testing.T) {
+	withEachHelm(t, func(u *helmUser) {
+		sloppy := "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: app}\ndata:\n  key: one\n  key: two"
+		u.start("forcesync install" + u.chartOf(sloppy, dataClaim)).exits(0)
+
+		u.Expect(u.start("forcesync upgrade -y" + u.chartOf(sloppy)).exits(1)).To(containAll("LOSES", "1 unchanged"))
+	})
+}
+
+func TestAtomicInstallThatFailsLeavesAClaimThatItHasAdopted(t *testing.T) {
+	withEachHelm(t, func(u *helmUser) {
+		u.kubectlApply(dataClaim)
+		atomic := map[bool]string{false: "--atomic", true: "--rollback-on-failure"}[u.isHelm4]
+
+		u.start("forcesync install -y --take-ownership --timeout 2s " + atomic + u.chartOf(dataClaim, webDeployment("1"))).exits(1)
+
+		u.Expect(u.livingUIDs("PersistentVolumeClaim")).To(HaveLen(1))
+	})
+}
+
+func TestRefusedReinstallLeavesTheHistory(t *testing.T) {
+	withEachHelm(t, func(u *helmUser) {
+		u.start("install" + u.chartOf(plainConfigMap("app", "one"))).exits(0)
+		u.start("uninstall shop --keep-history").exits(0)
+
+		u.start("forcesync install --replace" + u.chartOf(plainConfigMap("Not_A_Name", "one"))).exits(1)
+
+		u.Expect(u.revisions()).To(Equal(map[string]string{"1": "uninstalled"}))
+		u.start("forcesync install --replace" + u.chartOf(plainConfigMap("app", "one"))).exits(0)
+		u.Expect(u.revisions()).To(Equal(map[string]string{"1": "superseded", "2": "deployed"}))
+	})
+}
+
+func TestWhatLeavesTheChartGoesUnaskedIfNothingIsLost(t *testing.T) {
+	withEachHelm(t, func(u *helmUser) {
+		secret := "{apiVersion: v1, kind: Secret, metadata: {name: old}, stringData: {key: value}}"
+		u.start("install" + u.chartOf(plainConfigMap("old", "one"), secret, u.merged(frozenConfigMap("app", "one"), "data: {old: key}"))).exits(0)
+		next := u.chartOf(frozenConfigMap("app", "two"))
+		if u.isHelm4 {
+			u.Expect(u.start("forcesync upgrade -y --force-replace" + next).exits(1)).To(ContainSubstring("Leave that flag out"))
+			u.expectDeleted()
+		}
+
+		u.Expect(u.start("forcesync upgrade -y" + next).exits(0)).To(ContainSubstring("1 to recreate, 2 to delete"))
 	})
 }

@@ -268,7 +268,7 @@ func TestFirstInterruptFinishesWhatIsUnderWayAndTheSecondLeaves(t *testing.T) {
 
 	run, release := interrupted("two")
 	release()
-	h.Expect(run.exits(1)).To(ContainSubstring("no object missing"))
+	h.Expect(run.exits(1)).To(ContainSubstring("Run the same command again for the rest"))
 	h.Expect(h.field("ConfigMap", "app", ".data.key")).To(Equal("two"))
 	h.Expect(h.journals()).To(BeEmpty())
 
@@ -306,4 +306,50 @@ func TestTwoRunsAtOnceDeleteEachUIDOnce(t *testing.T) {
 			h.Expect(h.journals()).To(BeEmpty())
 		})
 	}
+}
+
+func TestWhatLeavesTheUsersOwnManifestGoesUnasked(t *testing.T) {
+	h := newUser(t)
+	h.kubectlApply(h.merged(frozenConfigMap("app", "one"), "{metadata: {labels: {old: label}}, data: {old: key}}"))
+
+	h.forcesync(applyYes, frozenConfigMap("app", "two")).exits(0)
+
+	h.Expect(h.field("ConfigMap", "app", ".data") + h.field("ConfigMap", "app", ".metadata.labels")).To(Equal(`{"key":"two"}`))
+}
+
+func TestPlanNamesOthersFieldsThatARecreateDropsAndDiffsNoDefault(t *testing.T) {
+	h := newUser(t)
+	h.kubectl("", "create", "job", "app", "--image=app:1", "--", "serve")
+	job := "{apiVersion: batch/v1, kind: Job, metadata: {name: app}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: 'app:2'}]}}}}"
+
+	output := h.forcesync([]string{"apply", "--dry-run", "--diff"}, job).exits(3)
+
+	h.Expect(output).To(And(MatchRegexp(`others have set in \S+\.command\n`), ContainSubstring("+      - image: app:2"), Not(MatchRegexp(`- +backoffLimit`))))
+}
+
+func TestCRDAndAResourceThatUsesItsNewFieldGoTogether(t *testing.T) {
+	h := newHarness(t, withoutOperator())
+	gadget := func(fields string) string {
+		return "{apiVersion: $NS.example.invalid/v1, kind: Gadget, metadata: {name: app}, spec: {" + fields + "}}"
+	}
+	h.forcesync(applyYes, crdWithSpec("Gadget", "{type: object, properties: {a: {type: string}}}"), gadget("a: one")).exits(0)
+	h.t.Cleanup(func() { h.delete("CustomResourceDefinition", "gadgets.$NS.example.invalid") })
+
+	h.forcesync(applyYes, crdWithSpec("Gadget", "{type: object, properties: {a: {type: string}, b: {type: string}}}"), gadget("a: one, b: two")).exits(0)
+
+	h.Expect(h.field("Gadget.$NS.example.invalid", "app", ".spec.b")).To(Equal("two"))
+}
+
+func TestRepeatedCommandUndoesAChangeMadeDuringItsHandover(t *testing.T) {
+	h := newUser(t)
+	h.runPods("app=old")
+	h.kubectlApply(webWorkload("Deployment", "old"))
+	h.waitField("Deployment", "web", ".status.availableReplicas", "1")
+	h.forcesync(append(applyYes, "--wait=false"), webWorkload("Deployment", "new")).exits(0)
+	h.kubectl("", "set", "image", "deployment/web", "web=other")
+	h.runPods("app=new")
+
+	h.forcesync(applyYes, webWorkload("Deployment", "new")).exits(0)
+
+	h.Expect(h.field("Deployment", "web", firstImage)).To(Equal("example.invalid/web:1"))
 }

@@ -9,6 +9,9 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
 // interruptAfterDelete leaves ConfigMap app deleted, with a journal whose text has been edited.
@@ -70,4 +73,78 @@ func TestJournalThatNamesAnotherObjectIsNotFollowed(t *testing.T) {
 	h.Expect(h.forcesync([]string{"finish", "--yes"}).exits(1)).To(ContainSubstring("damaged"))
 
 	h.Expect(h.requests(since, isWrite)).To(BeEmpty())
+}
+
+func TestPatchDoesNotTakeThePlaceOfAnInterruptedApply(t *testing.T) {
+	t.Parallel()
+	patch := `{"metadata":{"labels":{"a":"b"}}}`
+	t.Run("command", func(t *testing.T) {
+		h := newUser(t)
+		h.interruptAfterDelete(strings.NewReplacer())
+
+		h.Expect(h.forcesync([]string{"patch", "cm/app", "-y", "-p", patch}).exits(1)).To(ContainSubstring("kubectl forcesync finish"))
+
+		h.forcesync([]string{"finish", "--yes"}).exits(0)
+		h.Expect(h.field("ConfigMap", "app", ".data.key")).To(Equal("two"))
+	})
+	t.Run("package", func(t *testing.T) {
+		h := newUser(t)
+		h.interruptAfterDelete(strings.NewReplacer())
+
+		h.do(h.forceClient().Patch(typedFrozen(""), types.MergePatchType, []byte(patch)).Force())
+
+		h.Expect(h.field("ConfigMap", "app", ".data.key") + h.field("ConfigMap", "app", ".metadata.labels.a")).To(Equal("twob"))
+	})
+}
+
+func TestEditAfterAnInterruptionCostsNoClaimsUnasked(t *testing.T) {
+	h := newUser(t)
+	h.runPods("")
+	h.kubectlApply(growthScenario.before(h)...)
+	growthScenario.between(h)
+	gate := h.pauseAfter(isTargetDelete)
+	run := h.forcesync(applyYes, growthScenario.after(h)...)
+	gate.wait()
+	run.kill()
+	h.waitGone("StatefulSet", "db")
+
+	h.Expect(h.forcesync(applyYes, h.merged(growthScenario.after(h)[0], "spec: {replicas: 1}")).exits(1)).To(containAll("cost claims", "forcesync finish"))
+
+	h.Expect(h.exists("StatefulSet", "db")).To(BeFalse())
+	h.forcesync([]string{"finish", "--yes"}).exits(0)
+	growthScenario.check(h)
+}
+
+func TestJournalWaivesNoApproval(t *testing.T) {
+	h := newUser(t)
+	h.kubectlApply(dataClaim)
+	gate := h.pauseBefore(isTargetDelete)
+	run := h.forcesync(applyYes, h.annotated(h.merged(dataClaim, "spec: {accessModes: [ReadWriteMany]}"), v1alpha1.AnnotationApproval, "Automatic"))
+	gate.wait()
+	run.kill()
+
+	h.forcesync([]string{"finish", "--yes"}).exits(1)
+
+	h.expectDeleted()
+}
+
+func TestFinishBesideARunThatIsStartingLeavesItAJournal(t *testing.T) {
+	h := newUser(t)
+	h.kubectlApply(frozenConfigMap("app", "one"))
+	firstRecord := h.pauseBefore(isWrite, isJournals, onVerb("patch"))
+	deleted := h.pauseAfter(isTargetDelete)
+	run := h.forcesync(applyYes, frozenConfigMap("app", "two"))
+	firstRecord.wait()
+	cleanUp := h.pauseBefore(isWrite, isJournals)
+	finish := h.forcesync([]string{"finish", "--yes"})
+	cleanUp.wait()
+
+	firstRecord.release()
+	deleted.wait()
+	run.kill()
+	cleanUp.release()
+	finish.wait()
+
+	h.forcesync([]string{"finish", "--yes"}).exits(0)
+	h.Expect(h.field("ConfigMap", "app", ".data.key")).To(Equal("two"))
 }

@@ -166,3 +166,10 @@ func TestObjectOfAForceSyncIsRefusedByName(t *testing.T) {
 	h.expectRefused(h.forceClient().Patch(typedFrozen(""), types.MergePatchType, []byte(`{"data":{"key":"two"}}`)).Force(), v1alpha1.ReasonOwnedByOther)
 	h.expectDeleted()
 }
+
+func TestAnnotationDoesNotStandInForForce(t *testing.T) {
+	h := newUser(t)
+	h.do(h.forceApply(frozenConfigMap("app", "one")))
+
+	h.expectRefused(h.forceClient().Apply(h.objects(h.annotated(frozenConfigMap("app", "two"), v1alpha1.AnnotationForce, "OnChange"))...), v1alpha1.ReasonForceNotAllowed)
+}
