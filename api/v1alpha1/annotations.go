@@ -35,7 +35,7 @@ const (
 	AnnotationRequestedAt = Prefix + "requested-at"
 )
 
-// AnnotationPausedUntil, on a live object, is an RFC 3339 time until which the object is left alone.
+// AnnotationPausedUntil is an RFC 3339 time, on a live object, until which that is left alone.
 const AnnotationPausedUntil = Prefix + "paused-until"
 
 // Annotations that the operator writes on live objects.
