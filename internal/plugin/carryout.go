@@ -141,7 +141,7 @@ func (p *plugin) carryOut(ctx context.Context, timeout time.Duration, w *narrato
 		running.Go(func() {
 			var err error
 			if results[i], err = request.Watch(w.step).Do(first); err != nil && first.Err() != nil && second.Err() == nil {
-				err = w.windDown(second, request)
+				err = w.windDown(second, request, err)
 			}
 			failures[i] = w.explain(err)
 		})
@@ -175,13 +175,16 @@ func interrupts(ctx context.Context) (first, second context.Context, stop func()
 	return first, second, func() { windDown(); leave() }
 }
 
-func (w *narrator) windDown(ctx context.Context, request force.Request) error {
+func (w *narrator) windDown(ctx context.Context, request force.Request, unfinished error) error {
 	w.interrupted.Do(func() {
 		w.notes.line(yellow, "Interrupted. Finishing the replacements under way; press Ctrl-C again to leave them.")
 	})
 	underway, err := request.Underway(ctx)
 	if err == nil {
 		_, err = underway.Watch(w.step).Do(ctx)
+	}
+	if err != nil && ctx.Err() != nil && !errors.As(err, new(*force.UnfinishedError)) {
+		return unfinished
 	}
 	// A replacement whose delete had not been sent is held, and so called off.
 	if _, calledOff := errors.AsType[*force.HeldError](err); err == nil || calledOff {
