@@ -32,12 +32,15 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/kinds"
+	manifests "github.com/forcesync/forcesync/internal/source"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
 const (
 	// DefaultConcurrent is how many ForceSyncs are reconciled at once, unless Options says otherwise.
 	DefaultConcurrent = 16
+	// DefaultMemoryLimit is that of the chart.
+	DefaultMemoryLimit = 1 << 30
 
 	orphanSweepInterval = time.Hour
 )
@@ -49,6 +52,8 @@ type Options struct {
 	// WatchNamespaces limits the operator to some namespaces. Empty means all.
 	WatchNamespaces []string
 	Concurrent      int
+	// MemoryLimit is the process's, in bytes.
+	MemoryLimit int64
 	// NodePortRange is the API server's, which a dry run does not check.
 	NodePortRange utilnet.PortRange
 	// Clock is for windows, blockedAfterSeconds and timestamps.
@@ -61,10 +66,15 @@ type Options struct {
 
 // NewManager returns a manager that runs the ForceSync controller. It sets the scheme and the cache itself.
 func NewManager(config *rest.Config, settings ctrl.Options, options Options) (ctrl.Manager, error) {
+	options.Concurrent = cmp.Or(options.Concurrent, DefaultConcurrent)
 	options.NodePortRange = cmp.Or(options.NodePortRange, kinds.DefaultNodePorts)
 	options.Clock = cmp.Or[clock.PassiveClock](options.Clock, clock.RealClock{})
 	config = rest.CopyConfig(config)
 	config.QPS = -1
+	lease := &leaseGuard{clock: clock.RealClock{}}
+	settings.LeaseDuration, settings.LeaderElectionConfig = new(leaseDuration), rest.CopyConfig(config)
+	settings.LeaderElectionConfig.Wrap(lease.observe)
+	config.Wrap(lease.guard)
 
 	settings.Scheme = runtime.NewScheme()
 	if err := errors.Join(v1alpha1.AddToScheme(settings.Scheme), corev1.AddToScheme(settings.Scheme), eventsv1.AddToScheme(settings.Scheme)); err != nil {
@@ -97,9 +107,10 @@ func NewManager(config *rest.Config, settings ctrl.Options, options Options) (ct
 		Options: options, cache: mgr.GetCache(), api: direct, cluster: cluster,
 		journals: journal.Store{Client: own, Namespace: options.Namespace},
 		events:   newEventSender(direct),
+		shares:   newShares(options.Concurrent), memory: manifests.NewMemory(cmp.Or(options.MemoryLimit, DefaultMemoryLimit)),
 	}
 	r.firstStatus.Wait = options.FirstStatusWait
-	return mgr, errors.Join(r.register(mgr), mgr.Add(r.events), mgr.Add(manager.RunnableFunc(r.sweepOrphans)))
+	return mgr, errors.Join(r.register(mgr), mgr.Add(r.events), mgr.Add(manager.RunnableFunc(r.sweepOrphans)), mgr.Add(manager.RunnableFunc(r.finishAtShutdown)))
 }
 
 func (r *reconciler) register(mgr ctrl.Manager) error {
@@ -109,10 +120,11 @@ func (r *reconciler) register(mgr ctrl.Manager) error {
 	})
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ForceSync{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: needsReconcile})).
+		Watches(&v1alpha1.ForceSync{}, handler.Funcs{CreateFunc: prioritize}).
 		WatchesMetadata(&corev1.ServiceAccount{}, handler.EnqueueRequestsFromMapFunc(r.usersOf)).
 		WatchesRawSource(targets).
 		WithOptions(controller.Options{
-			MaxConcurrentReconciles: cmp.Or(r.Concurrent, DefaultConcurrent),
+			MaxConcurrentReconciles: r.Concurrent,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](10*time.Millisecond, 10*time.Second),
 			SkipNameValidation:      new(true),
 		}).

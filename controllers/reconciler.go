@@ -44,6 +44,10 @@ type reconciler struct {
 	rooms         rollout.Rooms
 	firstStatus   rollout.FirstStatus
 	startup       startup
+	shares        *shares
+	memory        *source.Memory
+	// reconciling is held for reading by each reconcile, so that a shutdown can wait for them all.
+	reconciling sync.RWMutex
 
 	trackers sync.Map // types.NamespacedName → *tracker
 }
@@ -79,7 +83,25 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if r.startup.mustWait(ctx, r.cache, request.NamespacedName) {
 		return ctrl.Result{RequeueAfter: headStartPoll}, nil
 	}
+	if !r.shares.take(request) {
+		return ctrl.Result{}, nil
+	}
+	defer func() {
+		for _, next := range r.shares.giveBack(request.Namespace) {
+			r.wake(next)
+		}
+	}()
 	defer r.startup.passed(request.NamespacedName)
+	r.reconciling.RLock()
+	defer r.reconciling.RUnlock()
+	if ctx.Err() != nil {
+		return ctrl.Result{}, nil
+	}
+	return r.pass(ctx, request, false)
+}
+
+// pass starts nothing if the operator is stopping.
+func (r *reconciler) pass(ctx context.Context, request ctrl.Request, stopping bool) (ctrl.Result, error) {
 	fs, err := r.read(ctx, request)
 	if fs == nil {
 		if err == nil {
@@ -98,11 +120,16 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return resultOf(&rollout.Report{}, err)
 	}
 	runner := &rollout.Runner{Store: store, Clock: r.Clock, Cache: &tracker.cache, OwnerExists: r.ownerExists}
+	defer func() {
+		if !tracker.sources.EndPass() {
+			tracker.cache.ForgetManifests()
+		}
+	}()
 	set := r.load(ctx, before, tracker, runner)
 	store.key, store.wrapped = set.Key, tracker.sources.Wrapped(before, set.Key)
 	set.Options.ApprovalOrigin = store.approvalOrigin(set)
 	grace := tracker.excuseHalfApplied(before, &set, r.Clock.Now())
-	report := run(ctx, runner, before, set)
+	report := run(ctx, runner, before, set, stopping)
 	report.RetryAfter(grace)
 
 	store.discardSources(ctx, runner.Client, report)
@@ -110,7 +137,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	// What was done has to be recorded even if the operator is stopping: a Job that is not may run twice.
 	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	if fs.DeletionTimestamp != nil {
+	if fs.DeletionTimestamp != nil && !stopping {
 		err = store.closeDeleted(recording, report, runner, &set.Options)
 	} else {
 		err = store.close(recording, report)
@@ -167,6 +194,7 @@ func (r *reconciler) trackerOf(ctx context.Context, request ctrl.Request, fs *v1
 	r.forget(request.NamespacedName)
 	fresh := &tracker{uid: fs.UID, swept: !r.mayHaveJournals(ctx, fs.UID)}
 	fresh.cache.Rooms, fresh.cache.FirstStatus = &r.rooms, &r.firstStatus
+	fresh.sources.Memory = r.memory
 	wake := func() { r.wake(request) }
 	fresh.cache.Follower, fresh.sources.Follower = r.watches.Follower(wake), r.watches.Follower(wake)
 	r.trackers.Store(request.NamespacedName, fresh)

@@ -6,8 +6,13 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
@@ -49,9 +54,29 @@ func interrupted(ctx context.Context, forceSyncs client.Reader) map[types.Namesp
 	}
 	names := map[types.NamespacedName]bool{}
 	for i := range list.Items {
-		if fs := &list.Items[i]; slices.ContainsFunc(fs.Status.Objects, func(record v1alpha1.ObjectStatus) bool { return record.InFlight() }) {
+		if fs := &list.Items[i]; isInterrupted(fs) {
 			names[client.ObjectKeyFromObject(fs)] = true
 		}
 	}
 	return names
+}
+
+// prioritize orders the queue after a restart: replacements under way, then what has changed. The
+// idle ForceSyncs keep the low priority that controller-runtime gives to all.
+func prioritize(_ context.Context, created event.CreateEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+	ordered, isOrdered := queue.(priorityqueue.PriorityQueue[ctrl.Request])
+	if priority, hasWork := priorityOf(created.Object.(*v1alpha1.ForceSync)); isOrdered && created.IsInInitialList && hasWork {
+		ordered.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(created.Object)})
+	}
+}
+
+func priorityOf(fs *v1alpha1.ForceSync) (priority int, hasWork bool) {
+	if isInterrupted(fs) {
+		return 1, true
+	}
+	return 0, fs.Status.ObservedGeneration != fs.Generation || !meta.IsStatusConditionTrue(fs.Status.Conditions, v1alpha1.ConditionReady)
+}
+
+func isInterrupted(fs *v1alpha1.ForceSync) bool {
+	return slices.ContainsFunc(fs.Status.Objects, func(record v1alpha1.ObjectStatus) bool { return record.InFlight() })
 }

@@ -8,9 +8,11 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -36,6 +38,8 @@ func run() error {
 	flag.StringVar(&options.Namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "forcesync-system"), "The operator's own namespace, for journals and the leader's lease.")
 	flag.IntVar(&options.Concurrent, "concurrent", controllers.DefaultConcurrent, "How many ForceSyncs are reconciled at once.")
 	flag.Var(&options.NodePortRange, "node-port-range", "The API server's --service-node-port-range.")
+	memory := resource.QuantityValue{Quantity: *resource.NewQuantity(controllers.DefaultMemoryLimit, resource.BinarySI)}
+	flag.Var(&memory, "memory-limit", "The container's memory limit. Large ForceSyncs take turns to stay within it.")
 	watched := flag.String("watch-namespaces", "", "The namespaces whose ForceSyncs are reconciled, with commas. Empty means all.")
 	flag.BoolVar(&settings.LeaderElection, "leader-elect", false, "Elect a leader, so that one replica works at a time.")
 	flag.StringVar(&settings.Metrics.BindAddress, "metrics-bind-address", "0", "The address of the metrics endpoint. 0 turns it off.")
@@ -54,8 +58,14 @@ func run() error {
 		return fmt.Errorf("unexpected argument %q; see --help", flag.Arg(0))
 	case options.Concurrent < 1:
 		return errors.New("--concurrent must be at least 1")
+	case memory.Value() < 64<<20:
+		return errors.New("--memory-limit must be at least 64Mi")
 	case options.Namespace == "":
 		return errors.New("--namespace must not be empty")
+	}
+	if options.MemoryLimit = memory.Value(); os.Getenv("GOMEMLIMIT") == "" {
+		// The rest is for the program itself, and for what the collector is late for.
+		debug.SetMemoryLimit(options.MemoryLimit * 3 / 4)
 	}
 	options.WatchNamespaces = strings.FieldsFunc(*watched, func(r rune) bool { return r == ',' || r == ' ' })
 	settings.LeaderElectionID, settings.LeaderElectionNamespace = leaseName(options.WatchNamespaces), options.Namespace

@@ -32,12 +32,16 @@ spec:
         imagePullPolicy: IfNotPresent
         args:
         - --leader-elect
+        - --memory-limit=$(MEMORY_LIMIT)
         - --health-probe-bind-address=:8081
         - --metrics-bind-address=:8443
         env:
         - name: POD_NAMESPACE
           valueFrom:
             fieldRef: {fieldPath: metadata.namespace}
+        - name: MEMORY_LIMIT
+          valueFrom:
+            resourceFieldRef: {resource: limits.memory}
         ports:
         - {name: health, containerPort: 8081}
         - {name: metrics, containerPort: 8443}

@@ -29,6 +29,10 @@ const (
 	// mapCost is what a map takes in memory, in values.
 	mapCost      = 6
 	maxListDepth = 8
+	// maxDepth bounds the memory of the paths to an object's fields, which grows with its square.
+	maxDepth = 100
+	// maxObjectBytes is the most that the API server takes in one request.
+	maxObjectBytes = 3 << 20
 )
 
 // Reader turns text into objects. Its zero value is ready, and it carries the limits from one call
@@ -156,6 +160,9 @@ func (r *Reader) decode(d document) (any, error) {
 	return value, r.spend(d.String(), 0, count)
 }
 
+// Cost estimates the bytes of memory that all that has been read takes.
+func (r *Reader) Cost() int64 { return int64(r.bytes) + 64*int64(r.values) }
+
 func (r *Reader) spend(place string, bytes, values int) error {
 	r.bytes += bytes
 	r.values += values
@@ -247,6 +254,9 @@ func inheritType(list map[string]any, items []any) {
 func (r *Reader) object(at position, fields map[string]any) (Object, error) {
 	if r.objects++; r.objects > MaxObjects {
 		return Object{}, tooLarge(at.String(), "there are more than %d objects. Split them into several sets", MaxObjects)
+	}
+	if err := measure(fields).check(at.String()); err != nil {
+		return Object{}, err
 	}
 	return clean(at, fields)
 }

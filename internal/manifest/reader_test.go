@@ -314,3 +314,22 @@ func BenchmarkRead(b *testing.B) {
 		})
 	}
 }
+
+func TestObjectThatNoServerTakesIsTooLarge(t *testing.T) {
+	object := func(field string) string {
+		return `{"apiVersion": "v1", "kind": "A", "metadata": {"name": "a"}, "x": ` + field + "}"
+	}
+	nested := func(levels int) string {
+		return object(strings.Repeat(`{"k": `, levels-1) + "1" + strings.Repeat("}", levels-1))
+	}
+	mebibytes := func(count int) string {
+		return object("[" + strings.Repeat(`"`+strings.Repeat("<", 1<<20)+`",`, count) + "1]")
+	}
+	for _, asYAML := range []string{"", "# YAML\n"} {
+		for text, cause := range map[string]string{nested(101): "100 levels", mebibytes(3): "3 MiB", object(`"` + strings.Repeat("<", 4<<20) + `"`): "3 MiB"} {
+			_, err := new(Reader).Read("a", []byte(asYAML+text))
+			NewWithT(t).Expect(refusal(t, err, v1alpha1.ReasonTooLarge)).To(ContainSubstring(cause))
+		}
+		NewWithT(t).Expect(read(t, asYAML+`{"kind": "List", "items": [`+nested(100)+","+mebibytes(2)+","+mebibytes(2)+"]}")).To(HaveLen(3))
+	}
+}

@@ -59,14 +59,6 @@ func brokenYAML(d document, err error) error {
 	return invalid(d.at(max(line, 1)), "this is not valid YAML (%s). Check the indentation and quotes near this line", problem)
 }
 
-// extent is the size of a node with its aliases expanded.
-type extent struct{ nodes, bytes int }
-
-func (e *extent) add(other extent) {
-	e.nodes += other.nodes
-	e.bytes += other.bytes
-}
-
 // treeCheck finds bad keys and measures aliases without expanding them.
 type treeCheck struct {
 	position
@@ -84,6 +76,10 @@ func (c *treeCheck) visit(node *yamltree.Node) (extent, error) {
 		}
 	}
 	size := extent{nodes: 1, bytes: len(node.Value) + 1}
+	if len(node.Value) > maxObjectBytes {
+		// JSON's escapes can make it six times as large.
+		return extent{}, size.check(c.at(node.Line))
+	}
 	for _, child := range node.Content {
 		childSize, err := c.visit(child)
 		if err != nil {

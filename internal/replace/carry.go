@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
@@ -51,6 +52,20 @@ func entryFor(ctx context.Context, lookups *kinds.Lookups, target *Target, old *
 	}
 	renew(old, body)
 	return Entry{Old: old, New: body, Declared: target.Declared(), Manager: target.Manager, Revision: target.Revision, Confidential: target.Confidential}, nil
+}
+
+// EntryWithoutJournal takes the old object from the cluster while it is there. After that, the manifest stands in for it.
+func EntryWithoutJournal(ctx context.Context, client *tenant.Client, target *Target, oldUID types.UID) (Entry, error) {
+	old, err := client.Get(ctx, tenant.RefOf(target.Manifest))
+	if err != nil {
+		return Entry{}, err
+	}
+	if old == nil || old.GetUID() != oldUID {
+		old = ownership.Without(target.Manifest, markPaths)
+		old.SetUID(oldUID)
+		return Entry{Old: old, New: target.Manifest, Declared: target.Declared(), Manager: target.Manager, Revision: target.Revision, Confidential: target.Confidential}, nil
+	}
+	return entryFor(ctx, &kinds.Lookups{Client: client}, target, old)
 }
 
 func carryOwners(old, body *unstructured.Unstructured, ours *fieldpath.Set) {

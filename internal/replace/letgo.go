@@ -75,3 +75,12 @@ func AppliedByAnother(live *unstructured.Unstructured, manager string, changed f
 	}
 	return "", err
 }
+
+// IsMarkedBy reports whether manager has applied owner's mark. An operator may copy that to its own objects.
+func IsMarkedBy(live *unstructured.Unstructured, owner, manager string) bool {
+	if owner == "" || live.GetAnnotations()[v1alpha1.AnnotationOwner] != owner {
+		return false
+	}
+	table, err := ownership.Of(live)
+	return err == nil && table.Fields(ownership.Applier(manager)).Has(ownerMarkPath)
+}

@@ -64,6 +64,8 @@ type Input struct {
 	MayGo  bool
 	// OutOfTurn keeps the edit for when nothing else can be created, because earlier waves are not done.
 	OutOfTurn bool
+	// Unwanted means that no edit will come: the manifest has left, or the whole set is going.
+	Unwanted bool
 }
 
 // Next is what the caller of Advance has to do.

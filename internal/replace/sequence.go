@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -61,8 +62,15 @@ func (a *advance) run(ctx context.Context) (Next, error) {
 	case a.in.Seen != nil && !a.entry.Shared:
 		return a.awaitOldUID(ctx, *a.in.Seen)
 	}
-	var err error
-	switch a.Live, err = a.client.Get(ctx, tenant.RefOf(a.entry.Old)); {
+	// The version of the old object may no longer be served.
+	ref, err := a.client.Served(ctx, tenant.RefOf(a.entry.Old))
+	served := err == nil
+	if served {
+		a.Live, err = a.client.Get(ctx, ref)
+	}
+	switch {
+	case meta.IsNoMatchError(err) && a.in.Unwanted && !served:
+		return a.abandon("its kind is no longer served", err)
 	case err != nil:
 		return 0, err
 	case a.Live == nil && a.in.Seen != nil:
@@ -154,6 +162,8 @@ func (a *advance) createOrRestore(ctx context.Context) (Next, error) {
 		return Done, nil
 	case refusal.NamespaceGoing(cause):
 		return a.abandon("its namespace is going", cause)
+	case meta.IsNoMatchError(cause) && a.in.Unwanted:
+		return a.abandon("its version is no longer served", cause)
 	case isOutage(cause):
 		// A restore would fail for the same reason.
 		a.status.RefusedAt = nil

@@ -50,7 +50,7 @@ func (p *pass) record(ctx context.Context, lookups *kinds.Lookups, d *decision) 
 
 func (p *pass) noteLostJournal(d *decision) {
 	if d.journalLost {
-		p.note(d.item, v1alpha1.EventCaution, d.record.UID, "its journal was deleted, so the earlier values cannot be restored.")
+		p.note(d.item, v1alpha1.EventCaution, d.record.UID, "its journal has been lost, so the earlier values cannot be restored.")
 	}
 }
 

@@ -46,6 +46,8 @@ type cached struct {
 	launchFailed bool
 	// queued is the revision that has passed its rehearsal and waits for a slot.
 	queued string
+	// held is a recreate that has passed its rehearsal, and waits for a window or a person.
+	held *replace.Plan
 	// awaitsQuota means that the change was last put off for others at a quota.
 	awaitsQuota bool
 
@@ -78,9 +80,8 @@ func (c *Cache) membersOf(client *tenant.Client, set Set, records []v1alpha1.Obj
 	if c.members != nil && c.members.from == set.Manifests && c.members.scopesHold(client, records) {
 		return c.members, nil
 	}
-	c.members = nil
 	// A manifest's annotations can change what is to be done without changing its revision.
-	c.forgetVerdicts()
+	c.ForgetManifests()
 	resolved, err := resolve(client, &set, records)
 	if err == nil {
 		c.members = resolved
@@ -102,8 +103,14 @@ func (c *Cache) Resync(asked bool) {
 
 func (c *Cache) forgetVerdicts() {
 	for _, object := range c.objects {
-		object.seen.resourceVersion, object.queued = "", ""
+		object.seen.resourceVersion, object.queued, object.held = "", "", nil
 	}
+}
+
+// ForgetManifests drops all that refers to the set's manifests.
+func (c *Cache) ForgetManifests() {
+	c.members = nil
+	c.forgetVerdicts()
 }
 
 // Stored drops what records, now written, no longer have.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/internal/hashkey"
 	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
@@ -139,6 +140,9 @@ func (e *examiner) rehearse(ctx context.Context, d *decision, plan func() (repla
 	if record := &d.record; record.Attempt != nil && record.Attempt.Revision == d.member.target.Revision && d.live != nil && d.live.GetUID() == record.UID {
 		return failed, replace.Restored(record.Attempt)
 	}
+	if e.isStillHeld(d) {
+		return change, nil
+	}
 	if d.plan, err = plan(); err == nil && d.recreates() && e.journal.store != nil {
 		err = storeError(e.journal.store.Rehearse(ctx, d.ref()))
 	}
@@ -151,7 +155,28 @@ func (e *examiner) rehearse(ctx context.Context, d *decision, plan func() (repla
 	if d.live != nil {
 		e.judge(d)
 	}
+	d.rememberHold()
 	return change, nil
+}
+
+// isStillHeld spares an unchanged object its rehearsal. What may go now is always rehearsed anew.
+func (e *examiner) isStillHeld(d *decision) bool {
+	held := d.cached.held
+	if d.cached.held = nil; held == nil || d.live == nil || d.live.GetResourceVersion() != held.Recreate.Entry.Old.GetResourceVersion() {
+		return false
+	}
+	d.plan = *held
+	e.judge(d)
+	if d.rememberHold(); d.cached.held == nil {
+		d.plan, d.hold = replace.Plan{}, nil
+	}
+	return d.hold != nil
+}
+
+func (d *decision) rememberHold() {
+	if d.hold != nil && d.recreates() && d.member.patch == nil && !d.member.target.OneOff && (d.hold.Cause == policy.OutsideWindow || d.hold.Cause == policy.Manual) {
+		d.cached.held = new(d.plan)
+	}
 }
 
 // judge asks policy about a change of an object that exists.
@@ -166,12 +191,25 @@ func (e *examiner) judge(d *decision) {
 		}
 	}
 	d.request.Record, _ = d.earnedSince()
+	if e.hasSpentItsDelete(d) {
+		d.request.Record.UID, d.request.Record.Revision = d.live.GetUID(), replace.StampOf(d.live)
+	}
 	d.request.PlainRevision, d.request.Losses = target.PlainRevision, replace.LossesOf(target, d.live, d.last(), d.plan)
 	if d.member.keyed && e.set.Key == nil && !target.OneOff {
 		// It is this plan that lacks the key, not the operator.
 		d.request.Record.Revision = ""
 	}
 	_, d.hold = policy.Allow(d.request, d.rules, e.now)
+}
+
+// hasSpentItsDelete is for a set that has come back from a backup without its records, or with another
+// cluster's. Only the marks on an object then tell that its manifest has not been edited, or may not have been.
+func (e *examiner) hasSpentItsDelete(d *decision) bool {
+	if d.member.patch != nil || d.record.UID == d.live.GetUID() || !replace.IsMarkedBy(d.live, e.set.Owner, d.member.target.Manager) {
+		return false
+	}
+	edit := policy.EditOf(v1alpha1.ObjectStatus{Revision: replace.StampOf(d.live)}, d.member.target.Revision, d.rules)
+	return edit == policy.Unchanged || edit == policy.Unknown && e.set.Key != nil && hashkey.IsKeyed(replace.StampOf(d.live))
 }
 
 // displaced reports whether somebody else's object has taken the place of the one on record.

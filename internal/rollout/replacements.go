@@ -10,6 +10,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
+	"github.com/forcesync/forcesync/internal/kinds"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
@@ -143,9 +144,7 @@ func (p *pass) recoverReplacement(ctx context.Context, it *item) error {
 	}
 	entry, err := read[replace.Entry](ctx, p.journal, id, EntryKey(&it.record))
 	if errors.Is(err, journal.ErrLost) {
-		p.note(it, v1alpha1.EventCaution, it.record.Replacement.OldUID, "its journal was deleted, so it is created from the manifest alone and cannot be restored.")
-		it.record.Replacement = nil
-		return nil
+		return p.goOnWithoutJournal(ctx, it)
 	}
 	if err == nil {
 		entry, err = p.trust(ctx, it, entry)
@@ -156,11 +155,37 @@ func (p *pass) recoverReplacement(ctx context.Context, it *item) error {
 	return err
 }
 
+// goOnWithoutJournal keeps a replacement on record while it has a manifest, or may get one, so that
+// neither a suspension nor a deletion leaves the object missing.
+func (p *pass) goOnWithoutJournal(ctx context.Context, it *item) error {
+	if p.members == nil && it.record.Patch == nil {
+		return refusal.New(v1alpha1.ReasonDenied, "its journal has been lost, so it cannot be created again until the manifests can be read.")
+	}
+	message, oldUID := "its journal has been lost, so it is created from the manifest alone and cannot be restored.", it.record.Replacement.OldUID
+	if it.member == nil || it.member.isPatch() {
+		message = "its journal has been lost, and it has no manifest, so it is not created again."
+	}
+	if kinds.For(it.key.kind).OrphanFate != nil {
+		message += " The ReplicaSets or Pods of the old object are not retired: delete those that are left without an owner."
+	}
+	p.note(it, v1alpha1.EventCaution, oldUID, "%s", message)
+	if it.member == nil || it.member.isPatch() || p.set.OneOff != nil {
+		it.record.Replacement = nil
+		return nil
+	}
+	entry, err := replace.EntryWithoutJournal(ctx, p.Client, it.member.target, oldUID)
+	if err == nil {
+		it.cached.keep(replace.Resume(entry), it.record.Replacement.Journal)
+	}
+	return err
+}
+
 // advance leaves the item Pending once its replacement has ended, or has to be decided afresh.
 func (p *pass) advance(ctx context.Context, it *item, in replace.Input) (err error) {
 	if in.Record, in.Now = it.record, p.Clock.Now(); it.member != nil {
 		in.Target, in.MayGo, in.OutOfTurn = it.member.target, !it.editsBarred, it.editWaits
 	}
+	in.Unwanted = p.leaving || p.members != nil && it.member == nil
 	// After a panic, nothing must be left to save again.
 	it.progress.Next = 0
 	replacement, follower, client, ref, oldUID := it.cached.replacement, p.Cache.Follower, p.Client, it.ref(), it.record.Replacement.OldUID

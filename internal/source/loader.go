@@ -26,7 +26,12 @@ type Loader struct {
 	// StandIns take the place of the ConfigMaps and Secrets of the same name in the cluster.
 	StandIns []*unstructured.Unstructured
 
+	// Memory is shared by the loaders of a process. It may be nil.
+	Memory *Memory
+
 	loaded *loaded
+	// reserved and kept are the shares of Memory.
+	reserved, kept int64
 	// budget outlasts an edit of the health checks.
 	budget budget
 	// outdated means that Confirm has seen a change which the watches may not have.
@@ -38,6 +43,8 @@ type loaded struct {
 	generation int64
 	refs       []tenant.Ref
 	versions   []string
+	// text is the size of the manifests, and cost the memory that they take once parsed.
+	text, cost int64
 
 	manifests *rollout.Manifests
 	windows   window.Calendar
@@ -52,6 +59,7 @@ func (l *Loader) Load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 	set := Settings(fs)
 	var err error
 	if l.loaded, err = l.load(ctx, client, fs, set.Options.Force.Windows, l.outdated.Swap(false) || reread); err != nil {
+		l.Forget()
 		set.Problem = refusal.Explain(err, redact.For())
 	} else {
 		set.Manifests, set.Options.Windows, set.Options.HealthCheck = l.loaded.manifests, l.loaded.windows, l.loaded.health.judge
@@ -62,7 +70,7 @@ func (l *Loader) Load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 func (l *Loader) load(ctx context.Context, client *tenant.Client, fs *v1alpha1.ForceSync, windows []v1alpha1.Window, reread bool) (_ *loaded, err error) {
 	known, next := l.loaded, &loaded{generation: fs.Generation}
 	// What is known is let go of first, so that two versions are not in memory at once.
-	if l.loaded = nil; known != nil && known.generation != fs.Generation {
+	if l.Forget(); known != nil && known.generation != fs.Generation {
 		known = nil
 	}
 	for _, spec := range fs.Spec.ManifestsFrom {
@@ -71,7 +79,7 @@ func (l *Loader) load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 	// A watch has to be in place before the read, or a change between the two is missed.
 	l.Follower.Follow(client, next.refs)
 	if known != nil && !reread && l.stillSeen(known) {
-		return known, nil
+		return known, l.reserve(ctx, known.text)
 	}
 	sources := make([]source, len(next.refs))
 	for i, ref := range next.refs {
@@ -81,7 +89,7 @@ func (l *Loader) load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 		next.versions = append(next.versions, sources[i].resourceVersion)
 	}
 	if known != nil && slices.Equal(next.versions, known.versions) {
-		return known, nil
+		return known, l.reserve(ctx, known.text)
 	}
 	if next.windows, err = window.Parse(windows); err != nil {
 		return nil, refusal.New(v1alpha1.ReasonInvalidSpec, "%v.", err)
@@ -89,10 +97,11 @@ func (l *Loader) load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 	if next.health, err = compileHealthChecks(fs.Spec.HealthChecks, &l.budget); err != nil {
 		return nil, err
 	}
-	if err := next.parse(fs, sources); err != nil {
+	next.text = textSize(&fs.Spec, sources)
+	if err := l.reserve(ctx, next.text); err != nil {
 		return nil, err
 	}
-	return next, nil
+	return next, next.parse(fs, sources)
 }
 
 // stillSeen reports whether the watches see the versions that were read.
@@ -135,7 +144,7 @@ func (l *loaded) parse(fs *v1alpha1.ForceSync, sources []source) error {
 		}
 		parsed.Patches = append(parsed.Patches, rollout.Patch{Spec: patch, Object: object})
 	}
-	if l.manifests = parsed; len(sources) > 0 {
+	if l.manifests, l.cost = parsed, reader.Cost(); len(sources) > 0 {
 		l.digest = manifest.Digest(content...)
 	}
 	return nil
@@ -169,9 +178,6 @@ func (l *Loader) Confirm(ctx context.Context, client *tenant.Client) error {
 	}
 	return nil
 }
-
-// Forget drops what was loaded.
-func (l *Loader) Forget() { l.loaded = nil }
 
 // Close ends the watches.
 func (l *Loader) Close() {

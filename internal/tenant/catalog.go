@@ -1,7 +1,9 @@
 package tenant
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -62,6 +64,17 @@ func (c *Client) Resource(ref Ref) (Resource, error) {
 	return resource, nil
 }
 
+// unlessServed returns an error for a 404 that is about the version, and so says nothing about the object.
+func (c *Client) unlessServed(ref Ref, notFound error) error {
+	status, _ := errors.AsType[*apierrors.StatusError](notFound)
+	if status != nil && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != "" && !apierrors.IsUnexpectedServerError(notFound) {
+		return nil
+	}
+	c.cluster.catalog.pages.Delete(ref.APIVersion)
+	_, err := c.Resource(ref)
+	return cmp.Or(err, fmt.Errorf("the API server lists %s %s, but does not serve it", ref.APIVersion, ref.Kind))
+}
+
 // Served returns ref in a version that the server has today, which may not be the recorded one.
 func (c *Client) Served(ctx context.Context, ref Ref) (Ref, error) {
 	_, unserved := c.Resource(ref)
@@ -112,6 +125,10 @@ func (c *catalog) fetch(version schema.GroupVersion) (*catalogPage, error) {
 	if apierrors.IsNotFound(err) {
 		c.pages.Delete(version.String())
 		return page, nil
+	}
+	if apierrors.IsServiceUnavailable(err) {
+		// The server's own words do not say what is down.
+		return nil, fmt.Errorf("the API %s is not available. Check kubectl get apiservice %s.%s", version, version.Version, version.Group)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("discover %s: %w", version, err)

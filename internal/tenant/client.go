@@ -94,7 +94,7 @@ func Read[T any](ctx context.Context, c *Client, ref Ref) (*T, error) {
 	}
 	_, err := c.send(ctx, "get", ref, request, object)
 	if apierrors.IsNotFound(err) {
-		return nil, nil
+		return nil, c.unlessServed(ref, err)
 	}
 	if err != nil {
 		return nil, err

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"path"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/client-go/discovery"
@@ -24,10 +26,15 @@ var ErrNoSchema = errors.New("the API server has not published the kind's OpenAP
 type schemas struct {
 	discovery *discovery.DiscoveryClient
 
-	mu        sync.Mutex
-	index     map[string]openapi.GroupVersion
-	indexedAt time.Time
-	parsed    map[string]parsedSchema
+	// fetching has no request wait for one about another version.
+	fetching singleflight.Group
+	index    atomic.Pointer[schemaIndex]
+	parsed   sync.Map // path → parsedSchema
+}
+
+type schemaIndex struct {
+	paths     map[string]openapi.GroupVersion
+	fetchedAt time.Time
 }
 
 type parsedSchema struct {
@@ -38,32 +45,35 @@ type parsedSchema struct {
 
 // Schema returns the merge rules for the kinds of an API version.
 func (c *Client) Schema(version schema.GroupVersion) (managedfields.TypeConverter, error) {
-	s := c.cluster.schemas
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	location := apiPath(version)
-	if s.index[location] == nil || time.Since(s.indexedAt) > schemaIndexLifetime {
-		index, err := s.discovery.OpenAPIV3().Paths()
+	converter, err, _ := c.cluster.schemas.fetching.Do(version.String(), func() (any, error) { return c.cluster.schemas.fetch(version) })
+	if err != nil {
+		return nil, err
+	}
+	return converter.(managedfields.TypeConverter), nil
+}
+
+func (s *schemas) fetch(version schema.GroupVersion) (managedfields.TypeConverter, error) {
+	location, index := apiPath(version), s.index.Load()
+	if index == nil || index.paths[location] == nil || time.Since(index.fetchedAt) > schemaIndexLifetime {
+		paths, err := s.discovery.OpenAPIV3().Paths()
 		if err != nil {
 			return nil, fmt.Errorf("list OpenAPI schemas: %w", err)
 		}
-		s.index, s.indexedAt = index, time.Now()
+		index = &schemaIndex{paths, time.Now()}
+		s.index.Store(index)
 	}
-	published := s.index[location]
+	published := index.paths[location]
 	if published == nil {
 		return nil, ErrNoSchema
 	}
-	if known := s.parsed[location]; known.url == published.ServerRelativeURL() {
-		return known.converter, nil
+	if known, ok := s.parsed.Load(location); ok && known.(parsedSchema).url == published.ServerRelativeURL() {
+		return known.(parsedSchema).converter, nil
 	}
 	converter, err := parseSchema(published)
 	if err != nil {
 		return nil, fmt.Errorf("read the OpenAPI schema of %s: %w", version, err)
 	}
-	if s.parsed == nil {
-		s.parsed = map[string]parsedSchema{}
-	}
-	s.parsed[location] = parsedSchema{published.ServerRelativeURL(), converter}
+	s.parsed.Store(location, parsedSchema{published.ServerRelativeURL(), converter})
 	return converter, nil
 }
 
@@ -82,11 +92,7 @@ func parseSchema(published openapi.GroupVersion) (managedfields.TypeConverter, e
 	return managedfields.NewTypeConverter(document.Components.Schemas, true)
 }
 
-func (s *schemas) expire() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.index = nil
-}
+func (s *schemas) expire() { s.index.Store(nil) }
 
 func apiPath(version schema.GroupVersion) string {
 	if version.Group == "" {

@@ -44,7 +44,7 @@ func Parse(windows []v1alpha1.Window) (Calendar, error) {
 // Open reports whether a window is open at now and, if none is, when the next one opens.
 func (c Calendar) Open(now time.Time) (open bool, next time.Time) {
 	for _, w := range c {
-		opens := w.schedule.Next(now.Add(-w.duration).In(w.zone))
+		opens := w.next(now.Add(-w.duration).In(w.zone))
 		switch {
 		case opens.IsZero():
 		case !opens.After(now):
@@ -54,4 +54,22 @@ func (c Calendar) Open(now time.Time) (open bool, next time.Time) {
 		}
 	}
 	return len(c) == 0, next
+}
+
+// next is the schedule's Next, except that an hour which the clocks skip comes when they have moved.
+func (w window) next(after time.Time) time.Time {
+	opens := w.schedule.Next(after)
+	for at := after; ; {
+		_, moved := at.ZoneBounds()
+		if moved.IsZero() || !opens.IsZero() && !moved.Before(opens) || moved.Year() > after.Year()+5 {
+			return opens
+		}
+		_, before := at.Zone()
+		_, since := moved.Zone()
+		unmoved := w.schedule.Next(moved.Add(-time.Second).In(time.FixedZone("", before)))
+		if !unmoved.IsZero() && unmoved.Sub(moved) < time.Duration(since-before)*time.Second {
+			return moved
+		}
+		at = moved
+	}
 }

@@ -148,6 +148,12 @@ type watchStream struct {
 	connected context.Context
 	frozen    atomic.Pointer[chan struct{}]
 	dropped   atomic.Bool
+	closed    atomic.Bool
+}
+
+func (w *watchStream) Close() error {
+	w.closed.Store(true)
+	return w.ReadCloser.Close()
 }
 
 func (w *watchStream) Read(buffer []byte) (int, error) {

@@ -31,6 +31,7 @@ spec:
         args:
         {{- /* Even one replica overlaps with its successor in a rollout. */}}
         - --leader-elect
+        - --memory-limit=$(MEMORY_LIMIT)
         - --health-probe-bind-address=:8081
         - --concurrent={{ int .Values.concurrent }}
         - --node-port-range={{ .Values.nodePortRange }}
@@ -49,6 +50,9 @@ spec:
         - name: POD_NAMESPACE
           valueFrom:
             fieldRef: {fieldPath: metadata.namespace}
+        - name: MEMORY_LIMIT
+          valueFrom:
+            resourceFieldRef: {resource: limits.memory}
         {{- with .Values.extraEnv }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
