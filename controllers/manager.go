@@ -110,7 +110,7 @@ func NewManager(config *rest.Config, settings ctrl.Options, options Options) (ct
 		shares:   newShares(options.Concurrent), memory: manifests.NewMemory(cmp.Or(options.MemoryLimit, DefaultMemoryLimit)),
 	}
 	r.firstStatus.Wait = options.FirstStatusWait
-	return mgr, errors.Join(r.register(mgr), mgr.Add(r.events), mgr.Add(manager.RunnableFunc(r.sweepOrphans)), mgr.Add(manager.RunnableFunc(r.finishAtShutdown)))
+	return mgr, errors.Join(r.register(mgr), mgr.Add(manager.RunnableFunc(r.sweepOrphans)), mgr.Add(manager.RunnableFunc(r.finishAtShutdown)))
 }
 
 func (r *reconciler) register(mgr ctrl.Manager) error {

@@ -52,10 +52,10 @@ func (t *tracker) nextResyncIn(fs *v1alpha1.ForceSync) time.Duration {
 }
 
 // run makes the calls that the state of the ForceSync asks for.
-func run(ctx context.Context, runner *rollout.Runner, fs *v1alpha1.ForceSync, set rollout.Set, stopping bool) *rollout.Report {
+func run(ctx context.Context, runner *rollout.Runner, fs *v1alpha1.ForceSync, set rollout.Set) *rollout.Report {
 	spec, state := &fs.Spec, source.State(fs)
 	switch {
-	case stopping:
+	case runner.Stopping:
 		return runner.Finish(ctx, set, state)
 	case fs.DeletionTimestamp != nil:
 		// A dry run changes no value, even when it is deleted.

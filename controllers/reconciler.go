@@ -26,6 +26,9 @@ import (
 // recordTimeout bounds the last status write, which goes on through a shutdown.
 const recordTimeout = 15 * time.Second
 
+// roomPoll is how often a large ForceSync asks for its share of the memory.
+const roomPoll = 250 * time.Millisecond
+
 type reconciler struct {
 	Options
 	cache    client.Reader
@@ -46,14 +49,15 @@ type reconciler struct {
 	startup       startup
 	shares        *shares
 	memory        *source.Memory
-	// reconciling is held for reading by each reconcile, so that a shutdown can wait for them all.
-	reconciling sync.RWMutex
 
 	trackers sync.Map // types.NamespacedName → *tracker
 }
 
 // tracker is what is remembered about one ForceSync between reconciles.
 type tracker struct {
+	// turn is held during a pass, since the last one at a shutdown does not come from the queue.
+	turn sync.Mutex
+
 	uid     types.UID
 	cache   rollout.Cache
 	sources source.Loader
@@ -92,16 +96,6 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		}
 	}()
 	defer r.startup.passed(request.NamespacedName)
-	r.reconciling.RLock()
-	defer r.reconciling.RUnlock()
-	if ctx.Err() != nil {
-		return ctrl.Result{}, nil
-	}
-	return r.pass(ctx, request, false)
-}
-
-// pass starts nothing if the operator is stopping.
-func (r *reconciler) pass(ctx context.Context, request ctrl.Request, stopping bool) (ctrl.Result, error) {
 	fs, err := r.read(ctx, request)
 	if fs == nil {
 		if err == nil {
@@ -114,25 +108,40 @@ func (r *reconciler) pass(ctx context.Context, request ctrl.Request, stopping bo
 		r.forget(request.NamespacedName)
 		return ctrl.Result{}, nil
 	}
+	tracker.turn.Lock()
+	defer tracker.turn.Unlock()
+	if ctx.Err() != nil {
+		return ctrl.Result{}, nil
+	}
+	return r.pass(ctx, fs, tracker, false)
+}
+
+// pass deletes nothing if the operator is stopping.
+func (r *reconciler) pass(ctx context.Context, fs *v1alpha1.ForceSync, tracker *tracker, stopping bool) (_ ctrl.Result, err error) {
 	store, before := &store{reconciler: r, tracker: tracker, fs: fs}, fs.DeepCopy()
 	store.publish()
 	if err := store.holdFinalizer(ctx); err != nil {
 		return resultOf(&rollout.Report{}, err)
 	}
-	runner := &rollout.Runner{Store: store, Clock: r.Clock, Cache: &tracker.cache, OwnerExists: r.ownerExists}
+	runner := &rollout.Runner{Store: store, Clock: r.Clock, Cache: &tracker.cache, OwnerExists: r.ownerExists, Stopping: stopping}
 	defer func() {
 		if !tracker.sources.EndPass() {
 			tracker.cache.ForgetManifests()
 		}
 	}()
 	set := r.load(ctx, before, tracker, runner)
+	if set.Problem == source.ErrNoRoom && !isInterrupted(fs) {
+		return ctrl.Result{RequeueAfter: roomPoll}, nil
+	}
 	store.key, store.wrapped = set.Key, tracker.sources.Wrapped(before, set.Key)
 	set.Options.ApprovalOrigin = store.approvalOrigin(set)
 	grace := tracker.excuseHalfApplied(before, &set, r.Clock.Now())
-	report := run(ctx, runner, before, set, stopping)
+	report := run(ctx, runner, before, set)
 	report.RetryAfter(grace)
 
-	store.discardSources(ctx, runner.Client, report)
+	if !stopping {
+		store.discardSources(ctx, runner.Client, report)
+	}
 
 	// What was done has to be recorded even if the operator is stopping: a Job that is not may run twice.
 	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
@@ -206,6 +215,7 @@ func (r *reconciler) forget(name types.NamespacedName) {
 		r.events.send(known.(*tracker).unsent)
 		known.(*tracker).cache.Close()
 		known.(*tracker).sources.Close()
+		known.(*tracker).sources.EndPass()
 		known.(*tracker).forgetMetrics(name)
 	}
 }

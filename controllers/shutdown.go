@@ -21,30 +21,39 @@ const (
 )
 
 // finishAtShutdown creates the objects whose deletes have landed, once ctx has ended. The lease is still held then.
+// It sends the Events until it is done.
 func (r *reconciler) finishAtShutdown(ctx context.Context) error {
+	sending, stopSending := context.WithCancel(context.WithoutCancel(ctx))
+	sent := make(chan error, 1)
+	go func() { sent <- r.events.Start(sending) }()
 	<-ctx.Done()
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTime)
 	defer cancel()
-	r.reconciling.Lock()
-	defer r.reconciling.Unlock()
 	var finishing sync.WaitGroup
 	r.trackers.Range(func(name, known any) bool {
 		finishing.Go(func() { r.finish(grace, ctrl.Request{NamespacedName: name.(types.NamespacedName)}, known.(*tracker)) })
 		return true
 	})
 	finishing.Wait()
-	return nil
+	stopSending()
+	return <-sent
 }
 
 func (r *reconciler) finish(ctx context.Context, request ctrl.Request, tracker *tracker) {
+	tracker.turn.Lock()
+	defer tracker.turn.Unlock()
 	anyRecord := func(holds func(v1alpha1.ObjectStatus) bool) bool {
 		records := tracker.records.Load()
 		return records != nil && slices.ContainsFunc(*records, func(record v1alpha1.ObjectStatus) bool { return record.InFlight() && holds(record) })
 	}
 	for ; anyRecord(func(v1alpha1.ObjectStatus) bool { return true }); time.Sleep(shutdownPoll) {
+		fs, _ := r.read(ctx, request)
+		if fs == nil || fs.UID != tracker.uid {
+			return
+		}
 		// The watches have ended.
 		tracker.cache.Resync(false)
-		if _, err := r.pass(ctx, request, true); err != nil || ctx.Err() != nil || !anyRecord(endsSoon) {
+		if _, err := r.pass(ctx, fs, tracker, true); err != nil || ctx.Err() != nil || !anyRecord(endsSoon) {
 			return
 		}
 	}

@@ -162,8 +162,6 @@ func (a *advance) createOrRestore(ctx context.Context) (Next, error) {
 		return Done, nil
 	case refusal.NamespaceGoing(cause):
 		return a.abandon("its namespace is going", cause)
-	case meta.IsNoMatchError(cause) && a.in.Unwanted:
-		return a.abandon("its version is no longer served", cause)
 	case isOutage(cause):
 		// A restore would fail for the same reason.
 		a.status.RefusedAt = nil
@@ -193,7 +191,7 @@ func (a *advance) createNewest(ctx context.Context) error {
 		a.goneAt = time.Now()
 	}
 	err := a.create(ctx, a.client, a.entry.next())
-	if err == nil || a.entry.Edit == nil || isOutage(err) || a.patient(patienceFor(err)) {
+	if err == nil || a.entry.Edit == nil || ifOutage(err) != nil || a.patient(patienceFor(err)) {
 		return err
 	}
 	return a.create(ctx, a.client, &a.entry)

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/policy"
@@ -87,6 +89,7 @@ func (p *pass) saveChanges(ctx context.Context, changes []*decision) (err error)
 			continue
 		}
 		d.observed = nil
+		p.noteForgottenValues(d, &before[i])
 		if begun[i] != nil {
 			d.cached.keep(begun[i], id)
 		}
@@ -145,4 +148,14 @@ func (p *pass) saveObserved(ctx context.Context) {
 			p.fail(it, storeError(err))
 		}
 	}
+}
+
+// noteForgottenValues warns of a patch that is in place at its first save. Nothing is written before
+// the journal is, so it has come back from a backup without that.
+func (p *pass) noteForgottenValues(d *decision, before *v1alpha1.ObjectStatus) {
+	if d.saved == nil || before.Patch.Journal != "" || before.Patch.OnDelete != v1alpha1.PatchRestore {
+		return
+	}
+	d.journalLost = slices.ContainsFunc(d.live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == d.member.target.Manager })
+	p.noteLostJournal(d)
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/journal"
 	"github.com/forcesync/forcesync/internal/patch"
@@ -30,10 +28,6 @@ func (e *examiner) patchMember(ctx context.Context, d *decision, allowed access)
 	stored, err := e.savedValues(ctx, d, settled)
 	if err != nil {
 		return failed, err
-	}
-	if status := d.record.Patch; status.Journal == "" && status.OnDelete == v1alpha1.PatchRestore && !d.record.InFlight() {
-		// Nothing is written before the journal is, so the patch is from before a backup.
-		d.journalLost = slices.ContainsFunc(d.live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == target.Manager })
 	}
 	saved, err := stored.Observe(sight)
 	if err != nil {

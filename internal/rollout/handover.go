@@ -13,7 +13,7 @@ import (
 
 // retireLeftovers deletes the orphans that the new object can do without, and stops tracking those that it adopted.
 func (p *pass) retireLeftovers(ctx context.Context, it *item, confirm func() error) error {
-	if len(it.record.Leftovers) == 0 {
+	if len(it.record.Leftovers) == 0 || p.Stopping {
 		return nil
 	}
 	if err := it.readLive(ctx, p.Client); err != nil {

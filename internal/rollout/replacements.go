@@ -168,16 +168,15 @@ func (p *pass) goOnWithoutJournal(ctx context.Context, it *item) error {
 	if kinds.For(it.key.kind).OrphanFate != nil {
 		message += " The ReplicaSets or Pods of the old object are not retired: delete those that are left without an owner."
 	}
-	p.note(it, v1alpha1.EventCaution, oldUID, "%s", message)
 	if it.member == nil || it.member.isPatch() || p.set.OneOff != nil {
 		it.record.Replacement = nil
-		return nil
-	}
-	entry, err := replace.EntryWithoutJournal(ctx, p.Client, it.member.target, oldUID)
-	if err == nil {
+	} else if entry, err := replace.EntryWithoutJournal(ctx, p.Client, it.member.target, oldUID); err != nil {
+		return err
+	} else {
 		it.cached.keep(replace.Resume(entry), it.record.Replacement.Journal)
 	}
-	return err
+	p.note(it, v1alpha1.EventCaution, oldUID, "%s", message)
+	return nil
 }
 
 // advance leaves the item Pending once its replacement has ended, or has to be decided afresh.

@@ -24,6 +24,8 @@ type Runner struct {
 	Others []Neighbour
 	Clock  clock.PassiveClock
 	Cache  *Cache
+	// Stopping keeps Finish from retiring old Pods, so that it sends no delete at all.
+	Stopping bool
 	// OwnerExists reports whether the ForceSync that has marked an object is still there.
 	OwnerExists func(context.Context, types.NamespacedName) (bool, error)
 }

@@ -30,8 +30,9 @@ type Loader struct {
 	Memory *Memory
 
 	loaded *loaded
-	// reserved and kept are the shares of Memory.
-	reserved, kept int64
+	// reserved and kept are the shares of Memory, and lacked is the one that was last refused.
+	reserved, kept, lacked int64
+	namespace              string
 	// budget outlasts an edit of the health checks.
 	budget budget
 	// outdated means that Confirm has seen a change which the watches may not have.
@@ -57,7 +58,17 @@ type loaded struct {
 // the watches are not trusted.
 func (l *Loader) Load(ctx context.Context, client *tenant.Client, fs *v1alpha1.ForceSync, reread bool) rollout.Set {
 	set := Settings(fs)
-	var err error
+	// Each source takes up to 2 MiB while it is read. A set that has to wait is not read again meanwhile.
+	cost := max(l.lacked, int64(len(fs.Spec.ManifestsFrom))<<21)
+	if l.loaded != nil {
+		cost = max(cost, passCost(l.loaded.text))
+	}
+	err := l.reserve(fs.Namespace, cost)
+	if err != nil {
+		l.outdated.Store(true)
+		set.Problem = ErrNoRoom
+		return set
+	}
 	if l.loaded, err = l.load(ctx, client, fs, set.Options.Force.Windows, l.outdated.Swap(false) || reread); err != nil {
 		l.Forget()
 		set.Problem = refusal.Explain(err, redact.For())
@@ -79,7 +90,7 @@ func (l *Loader) load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 	// A watch has to be in place before the read, or a change between the two is missed.
 	l.Follower.Follow(client, next.refs)
 	if known != nil && !reread && l.stillSeen(known) {
-		return known, l.reserve(ctx, known.text)
+		return known, nil
 	}
 	sources := make([]source, len(next.refs))
 	for i, ref := range next.refs {
@@ -89,7 +100,7 @@ func (l *Loader) load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 		next.versions = append(next.versions, sources[i].resourceVersion)
 	}
 	if known != nil && slices.Equal(next.versions, known.versions) {
-		return known, l.reserve(ctx, known.text)
+		return known, nil
 	}
 	if next.windows, err = window.Parse(windows); err != nil {
 		return nil, refusal.New(v1alpha1.ReasonInvalidSpec, "%v.", err)
@@ -98,7 +109,7 @@ func (l *Loader) load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 		return nil, err
 	}
 	next.text = textSize(&fs.Spec, sources)
-	if err := l.reserve(ctx, next.text); err != nil {
+	if err := l.reserve(fs.Namespace, passCost(next.text)); err != nil {
 		return nil, err
 	}
 	return next, next.parse(fs, sources)
@@ -179,7 +190,10 @@ func (l *Loader) Confirm(ctx context.Context, client *tenant.Client) error {
 	return nil
 }
 
-// Close ends the watches.
+// Forget drops what was loaded.
+func (l *Loader) Forget() { l.loaded = nil }
+
+// Close ends the watches. EndPass has to follow.
 func (l *Loader) Close() {
 	l.Forget()
 	l.Follower.Follow(nil, nil)

@@ -3,80 +3,91 @@ package source
 import (
 	"bytes"
 	"compress/gzip"
-	"context"
 	"io"
 	"strings"
-	"sync/atomic"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/manifest"
+	"github.com/forcesync/forcesync/internal/refusal"
 )
 
-// smallPass is the cost below which a pass does not queue. The number of workers bounds those.
+// smallPass is the cost below which a pass needs no share. The number of workers bounds those.
 const smallPass = 8 << 20
 
-// Memory is the budget of all ForceSyncs' manifests. A set waits for its share before it is parsed, and
+// ErrNoRoom means that a set's pass has to wait for those of others to end.
+var ErrNoRoom = refusal.Retry("Its manifests are waiting their turn to be read, because other large ForceSyncs take up the operator's memory.")
+
+// Memory is the budget of all ForceSyncs' manifests. A set needs its share before it is parsed, and
 // is parsed again for its next pass if there is no room to keep it.
 type Memory struct {
-	passes                 *semaphore.Weighted
-	passesLimit, keptLimit int64
-	kept                   atomic.Int64
+	passes *semaphore.Weighted
+	// namespaceLimit leaves a part of passes to the others, whatever one namespace does.
+	namespaceLimit, keptLimit int64
+
+	mu         sync.Mutex
+	namespaces map[string]int64
+	kept       int64
 }
 
 // NewMemory uses half of a process's limit. The rest is for the caches, and for garbage.
 func NewMemory(limit int64) *Memory {
-	m := &Memory{passesLimit: limit * 3 / 8, keptLimit: limit / 8}
-	m.passes = semaphore.NewWeighted(m.passesLimit)
-	return m
+	return &Memory{passes: semaphore.NewWeighted(limit * 3 / 8), namespaceLimit: limit / 4, keptLimit: limit / 8, namespaces: map[string]int64{}}
 }
 
 // passCost is the most that so much text takes during a pass. Dense text takes a hundred times its size,
 // up to the reader's limit on values. Long strings are there several times: live, rehearsed and journalled.
 func passCost(text int64) int64 { return min(100*text, 200<<20) + 6*text }
 
-// reserve waits until the pass may work on so much text.
-func (l *Loader) reserve(ctx context.Context, text int64) error {
-	if l.Memory == nil || passCost(text) < smallPass {
+// reserve raises the pass's share to cost. It never waits, since a pass that hangs would then hold up workers too.
+func (l *Loader) reserve(namespace string, cost int64) error {
+	m := l.Memory
+	if m == nil || cost < smallPass {
 		return nil
 	}
-	cost := min(passCost(text), l.Memory.passesLimit)
-	if err := l.Memory.passes.Acquire(ctx, cost); err != nil {
-		return err
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	more := max(min(cost, m.namespaceLimit)-l.reserved, 0)
+	if m.namespaces[namespace]+more > m.namespaceLimit || !m.passes.TryAcquire(more) {
+		l.lacked = cost
+		return ErrNoRoom
 	}
-	l.reserved = cost
+	m.namespaces[namespace] += more
+	l.namespace, l.reserved, l.lacked = namespace, l.reserved+more, 0
 	return nil
 }
 
 // EndPass gives back the pass's share. It reports false if the manifests are not kept: the caller
 // then has to let go of them too.
 func (l *Loader) EndPass() (kept bool) {
-	if l.Memory == nil {
+	m := l.Memory
+	if m == nil {
 		return true
 	}
-	l.Memory.passes.Release(l.reserved)
-	if l.reserved = 0; l.loaded == nil || l.kept > 0 {
-		return l.loaded != nil
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.passes.Release(l.reserved)
+	if m.namespaces[l.namespace] -= l.reserved; m.namespaces[l.namespace] == 0 {
+		delete(m.namespaces, l.namespace)
 	}
-	if l.kept = l.loaded.cost; l.Memory.kept.Add(l.kept) > l.Memory.keptLimit {
-		l.Forget()
+	m.kept, l.reserved, l.kept = m.kept-l.kept, 0, 0
+	if l.loaded == nil || m.kept+l.loaded.cost > m.keptLimit {
+		l.loaded = nil
+		return false
 	}
-	return l.loaded != nil
-}
-
-// Forget drops what was loaded.
-func (l *Loader) Forget() {
-	if l.Memory != nil {
-		l.Memory.kept.Add(-l.kept)
-	}
-	l.loaded, l.kept = nil, 0
+	m.kept, l.kept = m.kept+l.loaded.cost, l.loaded.cost
+	return true
 }
 
 // textSize unpacks without keeping anything. Broken gzip is the reader's to refuse.
 func textSize(spec *v1alpha1.ForceSyncSpec, sources []source) (size int64) {
 	for _, inline := range spec.Manifests {
 		size += int64(len(inline.Raw))
+	}
+	for _, patch := range spec.Patches {
+		size += int64(len(patch.Manifest.Raw))
 	}
 	for _, source := range sources {
 		for i, value := range source.values {

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"context"
 	"strings"
 	"testing"
 
@@ -12,23 +11,31 @@ import (
 )
 
 func TestLargeSetsTakeTurnsAndAreKeptOnlyWhileThereIsRoom(t *testing.T) {
-	g, memory := NewWithT(t), NewMemory(12<<20)
+	g, memory := NewWithT(t), NewMemory(128<<20)
 	setOf := func(size int) *v1alpha1.ForceSync {
 		text := `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"key": "` + strings.Repeat("a", size) + `"}}`
 		return &v1alpha1.ForceSync{Spec: v1alpha1.ForceSyncSpec{Manifests: []runtime.RawExtension{{Raw: []byte(text)}}}}
 	}
-	impatient, cancel := context.WithTimeout(t.Context(), 0)
-	defer cancel()
-	first, second, small := &Loader{Memory: memory}, &Loader{Memory: memory}, &Loader{Memory: memory}
+	load := func(l *Loader, namespace string, size int) error {
+		fs := setOf(size)
+		if fs.Namespace = namespace; l.Load(t.Context(), nil, fs, false).Problem != nil {
+			return ErrNoRoom
+		}
+		return nil
+	}
+	first, second, other, small := &Loader{Memory: memory}, &Loader{Memory: memory}, &Loader{Memory: memory}, &Loader{Memory: memory}
 
-	g.Expect(first.Load(t.Context(), nil, setOf(1<<20), false).Problem).To(BeNil())
-	g.Expect(memory.passes.TryAcquire(1)).To(BeFalse(), "another large set has to wait")
-	g.Expect(small.Load(impatient, nil, setOf(1<<10), false).Problem).To(BeNil())
-	g.Expect([]bool{first.EndPass(), small.EndPass()}).To(HaveEach(true))
+	g.Expect(load(first, "a", 3_000_000)).To(Succeed())
+	g.Expect(load(second, "a", 1<<17)).NotTo(Succeed(), "the namespace has had its share")
+	g.Expect(load(other, "b", 1<<17)).To(Succeed())
+	g.Expect(load(small, "a", 1<<10)).To(Succeed())
+	g.Expect([]bool{first.EndPass(), second.EndPass(), other.EndPass(), small.EndPass()}).To(Equal([]bool{true, false, true, true}))
 
-	g.Expect(second.Load(t.Context(), nil, setOf(1<<20), false).Problem).To(BeNil())
-	g.Expect(second.EndPass()).To(BeFalse())
-	first.Close()
-	g.Expect(second.Load(t.Context(), nil, setOf(1<<20), false).Problem).To(BeNil())
-	g.Expect(second.EndPass()).To(BeTrue())
+	var kept []bool
+	for range 5 {
+		next := &Loader{Memory: memory}
+		g.Expect(load(next, "a", 3_000_000)).To(Succeed())
+		kept = append(kept, next.EndPass())
+	}
+	g.Expect(kept).To(Equal([]bool{true, true, true, true, false}))
 }

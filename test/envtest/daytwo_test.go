@@ -107,14 +107,19 @@ func (h *harness) replacingBetaWidget() (_ *forceSync, release func()) {
 	return fs, release
 }
 
-func TestReplacementOutlastsItsVersion(t *testing.T) {
-	h := newHarness(t)
-	fs, release := h.replacingBetaWidget()
+func (h *harness) stopServingBeta() {
+	h.t.Helper()
 	h.apply("admin", versionedCRD(false))
 	h.Eventually(func() error {
 		_, err := h.run("kubectl", "", "get", "--raw", "/apis/$NS.example.invalid/v1beta1/widgets")
 		return err
 	}).Should(HaveOccurred())
+}
+
+func TestReplacementOutlastsItsVersion(t *testing.T) {
+	h := newHarness(t)
+	fs, release := h.replacingBetaWidget()
+	h.stopServingBeta()
 
 	fs.requestSync()
 	h.Expect(fs.object("Widget", "app").Replacement.Step).To(Equal(v1alpha1.StepWaitingForDeletion), "a 404 for the version does not mean gone")
@@ -204,4 +209,20 @@ func TestRecreateThatWaitsForAWindowIsNotRehearsedAtEachWake(t *testing.T) {
 	wake()
 	h.waitField("ConfigMap", "held", ".data.key", "two")
 	h.Expect(h.requests(since, isDryRun, onName("held"), onVerb("delete"))).NotTo(BeEmpty(), "it is rehearsed before it goes")
+}
+
+func TestDeletedForceSyncWaitsForAVersionWhileItsKindIsServed(t *testing.T) {
+	h := newHarness(t)
+	fs, release := h.replacingBetaWidget()
+	h.operator.crash()
+	h.stopServingBeta()
+	release()
+	fs.delete()
+	h.startOperator()
+	fs.waitObjectReason("Widget", "app", v1alpha1.ReasonKindNotFound)
+
+	h.apply("admin", versionedCRD(true))
+
+	fs.waitGone()
+	h.Expect(h.field(widgetKind, "app", ".spec.zone")).To(Equal("west"))
 }
