@@ -39,6 +39,9 @@ func run() error {
 	flag.IntVar(&options.Concurrent, "concurrent", controllers.DefaultConcurrent, "How many ForceSyncs are reconciled at once.")
 	flag.Var(&options.NodePortRange, "node-port-range", "The API server's --service-node-port-range.")
 	memory := resource.QuantityValue{Quantity: *resource.NewQuantity(controllers.DefaultMemoryLimit, resource.BinarySI)}
+	if limit, err := resource.ParseQuantity(os.Getenv("MEMORY_LIMIT")); err == nil {
+		memory.Quantity = limit
+	}
 	flag.Var(&memory, "memory-limit", "The container's memory limit. Large ForceSyncs take turns to stay within it.")
 	watched := flag.String("watch-namespaces", "", "The namespaces whose ForceSyncs are reconciled, with commas. Empty means all.")
 	flag.BoolVar(&settings.LeaderElection, "leader-elect", false, "Elect a leader, so that one replica works at a time.")

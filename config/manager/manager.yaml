@@ -32,7 +32,6 @@ spec:
         imagePullPolicy: IfNotPresent
         args:
         - --leader-elect
-        - --memory-limit=$(MEMORY_LIMIT)
         - --health-probe-bind-address=:8081
         - --metrics-bind-address=:8443
         env:

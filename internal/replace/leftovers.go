@@ -39,8 +39,8 @@ type Handover struct {
 	Final bool
 	// Edited means that a newer manifest has yet to reach Owner. It may undo the change, so no Pod goes meanwhile.
 	Edited bool
-	// Moves are those that Services have yet to make. Leaving means that they never will.
-	Moves              []*kinds.Move
+	// FindMoves returns those that Services have yet to make. Leaving means that they never will.
+	FindMoves          func(context.Context) ([]*kinds.Move, error)
 	Leaving            bool
 	Manager            string
 	Approvals          []string
@@ -49,6 +49,8 @@ type Handover struct {
 
 	Wait   Wait
 	Events []Event
+
+	moves []*kinds.Move
 }
 
 // Wait is what leftovers wait for. The zero value stands for the new Pods.
@@ -62,6 +64,9 @@ type Wait struct {
 
 // Retire deletes the leftovers that the owner can do without, and returns those to keep on record.
 func (h *Handover) Retire(ctx context.Context) (remaining []v1alpha1.Leftover, failure error) {
+	if h.moves, failure = h.FindMoves(ctx); failure != nil {
+		return h.Record.Leftovers, failure
+	}
 	var rolled []v1alpha1.Leftover
 	for _, leftover := range h.Record.Leftovers {
 		if leftover.Kind == "Pod" && kinds.Rolls(h.Owner) {
@@ -123,8 +128,8 @@ func (h *Handover) isNeeded(orphan *unstructured.Unstructured) bool {
 }
 
 func (h *Handover) selectedBy(orphan *unstructured.Unstructured) *kinds.Move {
-	if at := slices.IndexFunc(h.Moves, func(move *kinds.Move) bool { return move.Selects(orphan) }); at >= 0 {
-		return h.Moves[at]
+	if at := slices.IndexFunc(h.moves, func(move *kinds.Move) bool { return move.Selects(orphan) }); at >= 0 {
+		return h.moves[at]
 	}
 	return nil
 }

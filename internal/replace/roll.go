@@ -18,6 +18,10 @@ import (
 // roll takes one turn at replacing a StatefulSet's unfit Pods, and returns those to keep on record.
 func (h *Handover) roll(ctx context.Context, pods []v1alpha1.Leftover) ([]v1alpha1.Leftover, error) {
 	roll, err := kinds.RollOf(ctx, h.Client, h.Owner, pods)
+	if err == nil && len(h.moves) > 0 {
+		// A Pod that the roll has just seen become ready can have made a move due.
+		h.moves, err = h.FindMoves(ctx)
+	}
 	if err != nil {
 		return pods, err
 	}

@@ -28,10 +28,9 @@ func (p *pass) retireLeftovers(ctx context.Context, it *item, confirm func() err
 		Manager: p.options.FieldManager, Approvals: p.options.Approvals, Leaving: p.leaving, Edited: !p.leaving && it.member != nil && it.isEdited(),
 	}
 	var err error
-	if handover.Moves, err = p.movesBeside(ctx, it.live); err == nil {
-		it.record.Leftovers, err = handover.Retire(ctx)
-		it.handover = handover.Wait
-	}
+	handover.FindMoves = func(ctx context.Context) ([]*kinds.Move, error) { return p.movesBeside(ctx, it.live) }
+	it.record.Leftovers, err = handover.Retire(ctx)
+	it.handover = handover.Wait
 	if p.passOn(it, handover.Events); it.member != nil && !p.leaving {
 		// An edit must still reach the new object, so a failure is told with the handover.
 		it.stuck, err = err, nil

@@ -31,7 +31,6 @@ spec:
         args:
         {{- /* Even one replica overlaps with its successor in a rollout. */}}
         - --leader-elect
-        - --memory-limit=$(MEMORY_LIMIT)
         - --health-probe-bind-address=:8081
         - --concurrent={{ int .Values.concurrent }}
         - --node-port-range={{ .Values.nodePortRange }}
