@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	. "github.com/onsi/gomega"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -182,11 +184,26 @@ func (h *harness) waitTerminating(kind, name string) {
 }
 
 // apply is a forced server-side apply under a field manager. What it puts outside namespaces is
-// deleted when the test ends.
+// deleted when the test ends. It waits until the kind of a CRD is served.
 func (h *harness) apply(manager string, manifests ...string) {
 	h.t.Helper()
 	for _, object := range h.parse(manifests...) {
 		h.must(h.applyObject(object, client.FieldOwner(manager), client.ForceOwnership))
+		if object.GetKind() == "CustomResourceDefinition" {
+			h.waitServed(getTyped[apiextensionsv1.CustomResourceDefinition](h, object.GetName()))
+		}
+	}
+}
+
+// waitServed asks for each version's own page of discovery, which can trail the list of all groups.
+func (h *harness) waitServed(crd *apiextensionsv1.CustomResourceDefinition) {
+	h.t.Helper()
+	server := discovery.NewDiscoveryClientForConfigOrDie(h.cluster.Admin.Config)
+	for _, version := range crd.Spec.Versions {
+		if version.Served {
+			h.Eventually(server.ServerResourcesForGroupVersion).WithArguments(crd.Spec.Group + "/" + version.Name).
+				Should(HaveField("APIResources", ContainElement(HaveField("Kind", crd.Spec.Names.Kind))))
+		}
 	}
 }
 
