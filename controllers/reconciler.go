@@ -125,7 +125,7 @@ func (r *reconciler) pass(ctx context.Context, fs *v1alpha1.ForceSync, tracker *
 	}
 	runner := &rollout.Runner{Store: store, Clock: r.Clock, Cache: &tracker.cache, OwnerExists: r.ownerExists, Stopping: stopping}
 	defer func() {
-		if !tracker.sources.EndPass() {
+		if !tracker.sources.EndPass(tracker.cache.HeldBytes()) {
 			tracker.cache.ForgetManifests()
 		}
 	}()
@@ -215,7 +215,7 @@ func (r *reconciler) forget(name types.NamespacedName) {
 		r.events.send(known.(*tracker).unsent)
 		known.(*tracker).cache.Close()
 		known.(*tracker).sources.Close()
-		known.(*tracker).sources.EndPass()
+		known.(*tracker).sources.EndPass(0)
 		known.(*tracker).forgetMetrics(name)
 	}
 }

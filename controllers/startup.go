@@ -26,25 +26,43 @@ const (
 // startup lets the replacements that a restart has interrupted go first. Until their ForceSyncs
 // have had a pass, nothing keeps their room in a quota from being given away.
 type startup struct {
+	begin     sync.Once
+	headStart context.Context
+	end       context.CancelFunc
+
 	mu          sync.Mutex
-	at          time.Time
 	interrupted map[types.NamespacedName]bool
 }
 
-// mustWait reports whether a ForceSync has to let others go first. forceSyncs is a cache.
+// mustWait reports whether a ForceSync has to let others go first. It waits a moment for that to end, since
+// workers that put back thousands of ForceSyncs at full speed would slow those others. forceSyncs is a cache.
 func (s *startup) mustWait(ctx context.Context, forceSyncs client.Reader, name types.NamespacedName) bool {
+	s.begin.Do(func() {
+		s.headStart, s.end = context.WithTimeout(context.Background(), headStart)
+		if s.interrupted = interrupted(ctx, forceSyncs); len(s.interrupted) == 0 {
+			s.end()
+		}
+	})
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.at.IsZero() {
-		s.at, s.interrupted = time.Now(), interrupted(ctx, forceSyncs)
+	first := s.interrupted[name]
+	s.mu.Unlock()
+	if first {
+		return false
 	}
-	return len(s.interrupted) > 0 && !s.interrupted[name] && time.Since(s.at) < headStart
+	select {
+	case <-s.headStart.Done():
+		return false
+	case <-time.After(headStartPoll):
+		return true
+	}
 }
 
 func (s *startup) passed(name types.NamespacedName) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.interrupted, name)
+	if delete(s.interrupted, name); len(s.interrupted) == 0 {
+		s.end()
+	}
 }
 
 func interrupted(ctx context.Context, forceSyncs client.Reader) map[types.NamespacedName]bool {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/ownership"
@@ -51,6 +52,19 @@ func OrphanRef(namespace string, orphan v1alpha1.Leftover) tenant.Ref {
 		ref.APIVersion = "v1"
 	}
 	return ref
+}
+
+// Strays names what a workload's old UID has or may have left running, for when nothing is on record.
+// What cannot be listed is left out.
+func Strays(ctx context.Context, client *tenant.Client, workload tenant.Ref, oldUID types.UID) (names []string) {
+	kind := dependentKinds[workload.Kind][0]
+	found, _ := tenant.List[metav1.PartialObjectMetadata](ctx, client, OrphanRef(workload.Namespace, v1alpha1.Leftover{Kind: kind}), "")
+	for _, object := range found {
+		if owner := metav1.GetControllerOf(&object); owner != nil && owner.UID == oldUID || owner == nil && strings.HasPrefix(object.Name, workload.Name+"-") {
+			names = append(names, kind+" "+object.Name)
+		}
+	}
+	return names
 }
 
 // selected returns what a workload's selector matches among the kinds that it makes.

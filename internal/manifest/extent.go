@@ -1,5 +1,7 @@
 package manifest
 
+import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 // extent is the size of a value, with a YAML alias counted as what it stands for.
 type extent struct{ nodes, bytes, depth int }
 
@@ -14,9 +16,17 @@ func (e *extent) hold(child extent) {
 	e.depth = max(e.depth, child.depth+1)
 }
 
-func measure(value any) (size extent) {
+// Cost estimates the bytes of memory that an object takes.
+func Cost(object *unstructured.Unstructured) int64 {
+	size := measure(object.Object)
+	return int64(size.bytes) + valueBytes*int64(size.nodes)
+}
+
+func measure(value any) extent {
+	size := extent{nodes: 1}
 	switch value := value.(type) {
 	case map[string]any:
+		size.nodes += mapCost
 		for key, child := range value {
 			size.bytes += len(key)
 			size.hold(measure(child))

@@ -26,7 +26,8 @@ const (
 	// documentCost is charged as values for starting a parser, which bounds the time that a flood
 	// of documents without objects can take.
 	documentCost = 20
-	// mapCost is what a map takes in memory, in values.
+	// valueBytes is what a value takes in memory, and mapCost what a map takes, in values.
+	valueBytes   = 64
 	mapCost      = 6
 	maxListDepth = 8
 	// maxDepth bounds the memory of the paths to an object's fields, which grows with its square.
@@ -36,8 +37,11 @@ const (
 )
 
 // Reader turns text into objects. Its zero value is ready, and it carries the limits from one call
-// to the next. Every error that it returns is an *Error.
+// to the next. Every error of its own is an *Error.
 type Reader struct {
+	// Expanding, if set, may refuse YAML aliases before they are expanded to so many more bytes of text.
+	Expanding func(text int64) error
+
 	bytes, values, objects int
 }
 
@@ -161,7 +165,7 @@ func (r *Reader) decode(d document) (any, error) {
 }
 
 // Cost estimates the bytes of memory that all that has been read takes.
-func (r *Reader) Cost() int64 { return int64(r.bytes) + 64*int64(r.values) }
+func (r *Reader) Cost() int64 { return int64(r.bytes) + valueBytes*int64(r.values) }
 
 func (r *Reader) spend(place string, bytes, values int) error {
 	r.bytes += bytes

@@ -333,3 +333,12 @@ func TestObjectThatNoServerTakesIsTooLarge(t *testing.T) {
 		NewWithT(t).Expect(read(t, asYAML+`{"kind": "List", "items": [`+nested(100)+","+mebibytes(2)+","+mebibytes(2)+"]}")).To(HaveLen(3))
 	}
 }
+
+func TestDeepYAMLIsRefusedBeforeItIsConverted(t *testing.T) {
+	reader := Reader{Expanding: func(int64) error { return errors.New("the conversion was about to start") }}
+	nested := func(value string) string { return strings.Repeat("[", 150) + value + strings.Repeat("]", 150) }
+
+	_, err := reader.Read("a", []byte("a: &a "+nested("1")+"\nb: "+nested("*a")))
+
+	NewWithT(t).Expect(refusal(t, err, v1alpha1.ReasonTooLarge)).To(And(ContainSubstring("line 2"), ContainSubstring("100 levels")))
+}

@@ -35,6 +35,12 @@ func (r *Reader) yamlToJSON(d document) ([]byte, error) {
 	if err := r.spend(d.String(), check.aliased.bytes, 0); err != nil {
 		return nil, err
 	}
+	if r.Expanding != nil && check.aliased.nodes > 0 {
+		// Written out, each value would need brackets or a separator.
+		if err := r.Expanding(int64(check.aliased.bytes + 2*check.aliased.nodes)); err != nil {
+			return nil, err
+		}
+	}
 	converted, err := yaml.YAMLToJSON(d.text)
 	if err != nil {
 		// These errors quote values.
@@ -85,7 +91,11 @@ func (c *treeCheck) visit(node *yamltree.Node) (extent, error) {
 		if err != nil {
 			return extent{}, err
 		}
-		size.add(childSize)
+		size.hold(childSize)
+	}
+	if size.depth > 2*maxDepth {
+		// Lists around an object add levels, so the exact limit is checked for each object later.
+		return extent{}, size.check(c.at(node.Line))
 	}
 	if node.Anchor != "" {
 		c.anchors[node] = size

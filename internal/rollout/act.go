@@ -21,6 +21,7 @@ const settlingTime = 3 * time.Second
 // record puts a decision into its item. A change that may go ahead leaves the item Pending.
 func (p *pass) record(ctx context.Context, lookups *kinds.Lookups, d *decision) error {
 	p.noteLostJournal(d)
+	p.noteLostStatus(d)
 	switch d.verdict {
 	case unchanged:
 		d.notice = d.cached.seen.notice
@@ -51,6 +52,17 @@ func (p *pass) record(ctx context.Context, lookups *kinds.Lookups, d *decision) 
 func (p *pass) noteLostJournal(d *decision) {
 	if d.journalLost {
 		p.note(d.item, v1alpha1.EventCaution, d.record.UID, "its journal has been lost, so the earlier values cannot be restored.")
+	}
+}
+
+// noteLostStatus warns once of a set that has come back from a backup without the records of its objects.
+func (p *pass) noteLostStatus(d *decision) {
+	if d.live == nil || d.stored != nil && (d.stored.UID == d.live.GetUID() || d.stored.Reason != "") {
+		return
+	}
+	if d.live.GetCreationTimestamp().Time.Before(p.set.CreatedAt) && replace.IsMarkedBy(d.live, p.set.Owner, d.member.target.Manager) && !p.statusLost.Swap(true) {
+		p.note(d.item, v1alpha1.EventCaution, d.live.GetUID(), "it has this ForceSync's mark, but is not the object on record, as after a restore from a backup. "+
+			"What is not in the status is forgotten: objects to prune, replacements under way, Jobs that have run and the history. Check for objects that are missing or left over.")
 	}
 }
 
@@ -119,9 +131,11 @@ func (p *pass) passOnWarnings(d *decision) {
 // carryOut writes the rehearsed changes of one stage.
 func (p *pass) carryOut(ctx context.Context, changes []*decision) {
 	changes = p.announce(ctx, p.takeTurns(ctx, changes))
-	lookups := p.lookups()
+	lookups, turns := p.lookups(), make(chan struct{}, replacers)
 	each(p, changes, func(d *decision) error {
 		if d.plan.Recreate != nil {
+			turns <- struct{}{}
+			defer func() { <-turns }()
 			return p.startReplacement(ctx, d)
 		}
 		return p.writeInPlace(ctx, lookups, d)

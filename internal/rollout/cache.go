@@ -7,6 +7,7 @@ import (
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/patch"
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
@@ -105,6 +106,17 @@ func (c *Cache) forgetVerdicts() {
 	for _, object := range c.objects {
 		object.seen.resourceVersion, object.queued, object.held = "", "", nil
 	}
+}
+
+// HeldBytes estimates the memory of the rehearsals that are kept for held recreates.
+func (c *Cache) HeldBytes() (size int64) {
+	for _, object := range c.objects {
+		if object.held != nil {
+			entry := &object.held.Recreate.Entry
+			size += manifest.Cost(entry.Old) + manifest.Cost(entry.New) + manifest.Cost(entry.Declared)
+		}
+	}
+	return size
 }
 
 // ForgetManifests drops all that refers to the set's manifests.

@@ -28,6 +28,8 @@ const (
 type fight struct {
 	rounds                int
 	repairedAt, driftedAt time.Time
+	// restsUntil keeps each write of the other side from costing a rehearsal and a journal.
+	restsUntil time.Time
 }
 
 // pause returns how long the next repair has to wait.
@@ -78,8 +80,7 @@ func (p *pass) giveWay(d *decision) bool {
 	if status.ContestedBy = patch.Opponent(status, d.reverters, p.Clock.Now()); status.ContestedBy == "" {
 		return false
 	}
-	d.blocksOnlyItself = true
-	p.mark(d.item, v1alpha1.ReasonContested, fmt.Sprintf("the manager %s has changed its values three times in three hours, so the patch has stopped. "+
+	p.markContested(d.item, fmt.Sprintf("the manager %s has changed its values three times in three hours, so the patch has stopped. "+
 		"Patch what that manager applies the object from, or have it ignore these fields. Then edit the patch, or set %s.", status.ContestedBy, v1alpha1.AnnotationRequestedAt))
 	return true
 }
@@ -94,9 +95,27 @@ func (p *pass) backOffFromFight(d *decision) {
 	if d.live != nil {
 		rival = "the manager " + refusal.ShortList(rivals(d)) + " keeps changing it"
 	}
-	d.blocksOnlyItself = true
-	p.mark(d.item, v1alpha1.ReasonContested, fmt.Sprintf("%s, so repairs are backing off. Stop that, or leave the field to it with spec.ignoreFields.", rival))
+	p.markContested(d.item, fmt.Sprintf("%s, so repairs are backing off. Stop that, or leave the field to it with spec.ignoreFields.", rival))
 	p.retryIn(pause)
+}
+
+func (p *pass) markContested(it *item, message string) {
+	it.blocksOnlyItself = true
+	p.mark(it, v1alpha1.ReasonContested, message)
+	it.cached.fight.restsUntil = time.Now().Add(it.cached.trouble.pollDelay(v1alpha1.ReasonContested))
+}
+
+// keepResting leaves as they are the contested items that were looked at a moment ago, and returns the others.
+func (p *pass) keepResting(items []*item) []*item {
+	return where(items, func(it *item) bool {
+		rest := time.Until(it.cached.fight.restsUntil)
+		if rest <= 0 || it.record.Reason != v1alpha1.ReasonContested || it.isEdited() {
+			return true
+		}
+		it.phase, it.blocksOnlyItself = PhaseOf(v1alpha1.ReasonContested), true
+		p.retryIn(rest)
+		return false
+	})
 }
 
 // rivals names who set the drifted fields or, if they were removed, who wrote last.

@@ -37,6 +37,8 @@ type pass struct {
 	fullResync bool
 	// createFailing means that an object was deleted and cannot be created.
 	createFailing atomic.Bool
+	// statusLost means that the loss of the records has been reported.
+	statusLost atomic.Bool
 	// followsMore means that something to watch has been found since the pass began.
 	followsMore atomic.Bool
 

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -166,7 +167,8 @@ func (p *pass) goOnWithoutJournal(ctx context.Context, it *item) error {
 		message = "its journal has been lost, and it has no manifest, so it is not created again."
 	}
 	if kinds.For(it.key.kind).OrphanFate != nil {
-		message += " The ReplicaSets or Pods of the old object are not retired: delete those that are left without an owner."
+		message += " The old object's Pods are not retired. Once the new ones are ready, delete what is left without an owner: " +
+			cmp.Or(refusal.ShortList(kinds.Strays(ctx, p.Client, it.ref(), oldUID)), "its ReplicaSets or Pods") + "."
 	}
 	if it.member == nil || it.member.isPatch() || p.set.OneOff != nil {
 		it.record.Replacement = nil

@@ -19,6 +19,8 @@ import (
 type Set struct {
 	// Owner marks the objects. Without one, no other owner's mark keeps an object from being planned.
 	Owner string
+	// CreatedAt is when the owner was created. An older object with its mark has been restored, or the owner has.
+	CreatedAt time.Time
 	// Namespace is for objects that name none.
 	Namespace string
 	// Manifests is nil if Problem kept them from being read. The Cache goes by the pointer, so a

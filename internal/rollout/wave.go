@@ -56,7 +56,7 @@ func (p *pass) syncWaves(ctx context.Context) {
 
 // prepare rehearses a stage, and writes only what may go first: repairs, and what later rehearsals can depend on.
 func (w *wave) prepare(ctx context.Context, stage []*item) (rest putOff) {
-	open := w.keepQueued(where(stage, func(it *item) bool { return it.phase == Pending }))
+	open := w.keepQueued(w.keepResting(where(stage, func(it *item) bool { return it.phase == Pending })))
 	rest.patches, open = split(open, func(it *item) bool { return w.waiting[it.key.object()] })
 	first, later := split(w.rehearse(ctx, open), func(d *decision) bool {
 		// A new Job must not start before the edit of its ConfigMap.

@@ -7,9 +7,13 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// ownWorkers is how many objects one set writes at once. On a busy server, more only make each
-// create queue for longer while its object is absent.
-const ownWorkers = 12
+const (
+	// ownWorkers is how many objects one set works on at once.
+	ownWorkers = 12
+	// replacers is how many of those may be between a delete and its create. On a busy server, more
+	// only make each create queue for longer while its object is absent.
+	replacers = 3
+)
 
 // spareWorkers speed up rehearsals, during which nothing is absent: the server answers many reads
 // with one trip to etcd. All sets share them, so that admission webhooks are not swamped.

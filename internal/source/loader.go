@@ -108,11 +108,14 @@ func (l *Loader) load(ctx context.Context, client *tenant.Client, fs *v1alpha1.F
 	if next.health, err = compileHealthChecks(fs.Spec.HealthChecks, &l.budget); err != nil {
 		return nil, err
 	}
-	next.text = textSize(&fs.Spec, sources)
-	if err := l.reserve(fs.Namespace, passCost(next.text)); err != nil {
+	makeRoom := func(text int64) error {
+		next.text += text
+		return l.reserve(fs.Namespace, passCost(next.text))
+	}
+	if err := makeRoom(textSize(&fs.Spec, sources)); err != nil {
 		return nil, err
 	}
-	return next, next.parse(fs, sources)
+	return next, next.parse(&manifest.Reader{Expanding: makeRoom}, fs, sources)
 }
 
 // stillSeen reports whether the watches see the versions that were read.
@@ -123,9 +126,8 @@ func (l *Loader) stillSeen(known *loaded) bool {
 	})
 }
 
-func (l *loaded) parse(fs *v1alpha1.ForceSync, sources []source) error {
+func (l *loaded) parse(reader *manifest.Reader, fs *v1alpha1.ForceSync, sources []source) error {
 	spec := &fs.Spec
-	var reader manifest.Reader
 	var content [][]byte
 	parsed := &rollout.Manifests{}
 	for i, inline := range spec.Manifests {
@@ -136,7 +138,7 @@ func (l *loaded) parse(fs *v1alpha1.ForceSync, sources []source) error {
 		parsed.Objects = append(parsed.Objects, found...)
 	}
 	for _, source := range sources {
-		found, emptyKey, err := source.objects(&reader)
+		found, emptyKey, err := source.objects(reader)
 		if err != nil {
 			return err
 		}

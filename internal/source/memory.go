@@ -59,9 +59,9 @@ func (l *Loader) reserve(namespace string, cost int64) error {
 	return nil
 }
 
-// EndPass gives back the pass's share. It reports false if the manifests are not kept: the caller
-// then has to let go of them too.
-func (l *Loader) EndPass() (kept bool) {
+// EndPass gives back the pass's share. It reports false if there is no room to keep the manifests,
+// and the bytes that the caller keeps with them: the caller then has to let go of both.
+func (l *Loader) EndPass(alsoKept int64) (kept bool) {
 	m := l.Memory
 	if m == nil {
 		return true
@@ -73,11 +73,12 @@ func (l *Loader) EndPass() (kept bool) {
 		delete(m.namespaces, l.namespace)
 	}
 	m.kept, l.reserved, l.kept = m.kept-l.kept, 0, 0
-	if l.loaded == nil || m.kept+l.loaded.cost > m.keptLimit {
+	if l.loaded == nil || m.kept+l.loaded.cost+alsoKept > m.keptLimit {
 		l.loaded = nil
 		return false
 	}
-	m.kept, l.kept = m.kept+l.loaded.cost, l.loaded.cost
+	l.kept = l.loaded.cost + alsoKept
+	m.kept += l.kept
 	return true
 }
 

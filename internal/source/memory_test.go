@@ -29,13 +29,27 @@ func TestLargeSetsTakeTurnsAndAreKeptOnlyWhileThereIsRoom(t *testing.T) {
 	g.Expect(load(second, "a", 1<<17)).NotTo(Succeed(), "the namespace has had its share")
 	g.Expect(load(other, "b", 1<<17)).To(Succeed())
 	g.Expect(load(small, "a", 1<<10)).To(Succeed())
-	g.Expect([]bool{first.EndPass(), second.EndPass(), other.EndPass(), small.EndPass()}).To(Equal([]bool{true, false, true, true}))
+	g.Expect([]bool{first.EndPass(0), second.EndPass(0), other.EndPass(0), small.EndPass(0)}).To(Equal([]bool{true, false, true, true}))
 
 	var kept []bool
 	for range 5 {
 		next := &Loader{Memory: memory}
 		g.Expect(load(next, "a", 3_000_000)).To(Succeed())
-		kept = append(kept, next.EndPass())
+		kept = append(kept, next.EndPass(0))
 	}
 	g.Expect(kept).To(Equal([]bool{true, true, true, true, false}))
+}
+
+func TestAliasesAndHeldRehearsalsCountTowardsTheBudget(t *testing.T) {
+	g, memory := NewWithT(t), NewMemory(128<<20)
+	fs := &v1alpha1.ForceSync{Spec: v1alpha1.ForceSyncSpec{Manifests: []runtime.RawExtension{{
+		Raw: []byte("apiVersion: v1\nkind: A\nmetadata: {name: a}\nx: &a " + strings.Repeat("a", 2000) + "\nz: [" + strings.Repeat("*a, ", 500) + "]"),
+	}}}}
+	first, second := &Loader{Memory: memory}, &Loader{Memory: memory}
+
+	g.Expect(first.Load(t.Context(), nil, fs, false).Problem).To(BeNil())
+	g.Expect(second.Load(t.Context(), nil, fs, false).Problem).To(BeIdenticalTo(ErrNoRoom))
+	g.Expect(first.EndPass(16 << 20)).To(BeFalse())
+	g.Expect(second.Load(t.Context(), nil, fs, false).Problem).To(BeNil())
+	g.Expect(second.EndPass(1 << 20)).To(BeTrue())
 }

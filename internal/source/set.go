@@ -25,7 +25,7 @@ const (
 // ForceSync that has not been through the API server. One without a name marks no object.
 func Settings(fs *v1alpha1.ForceSync) rollout.Set {
 	spec := &fs.Spec
-	set := rollout.Set{Namespace: fs.Namespace, Tentative: spec.DryRun, Options: rollout.Options{
+	set := rollout.Set{CreatedAt: fs.CreationTimestamp.Time, Namespace: fs.Namespace, Tentative: spec.DryRun, Options: rollout.Options{
 		FieldManager: cmp.Or(spec.FieldManager, "forcesync"), Strategy: spec.Strategy, Conflicts: spec.Conflicts, IgnoreFields: spec.IgnoreFields,
 		Force: *spec.Force.DeepCopy(), NodePorts: kinds.DefaultNodePorts, WaitForHealth: spec.Readiness != v1alpha1.ReadinessApplied,
 		Remedies: remedies, HealthTimeout: time.Duration(spec.HealthTimeoutSeconds) * time.Second,

@@ -18,6 +18,7 @@ type Cluster struct {
 	transport http.RoundTripper
 	catalog   *catalog
 	schemas   *schemas
+	throttles *throttles
 }
 
 // Connect prepares clients for the API server of config. It sends no request.
@@ -36,7 +37,7 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to the API server: %w", err)
 	}
-	return &Cluster{config: config, transport: base, catalog: &catalog{discovery: kinds}, schemas: &schemas{discovery: kinds}}, nil
+	return &Cluster{config, base, &catalog{discovery: kinds}, &schemas{discovery: kinds}, &throttles{accounts: map[Account]*throttle{}}}, nil
 }
 
 // As returns a client that impersonates a ServiceAccount.
@@ -49,7 +50,7 @@ func (c *Cluster) As(account Account) (*Client, error) {
 func (c *Cluster) Direct() (*Client, error) { return c.client(Account{}, c.transport) }
 
 func (c *Cluster) client(account Account, roundTripper http.RoundTripper) (*Client, error) {
-	httpClient := &http.Client{Transport: roundTripper}
+	httpClient := &http.Client{Transport: throttledTransport{c.throttles, account, roundTripper}}
 	restClient, err := rest.UnversionedRESTClientForConfigAndClient(c.config, httpClient)
 	if err != nil {
 		return nil, fmt.Errorf("make a client: %w", err)

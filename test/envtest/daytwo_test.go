@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
+	"github.com/forcesync/forcesync/controllers"
 )
 
 func (f *forceSync) loseJournals() {
@@ -28,6 +30,8 @@ func (f *forceSync) restoreFromBackup(spec string, manifests ...string) *forceSy
 	f.loseJournals()
 	h.edit("ForceSync", "app", "metadata: {finalizers: null}")
 	f.delete()
+	// Creation times are kept to the second.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	restored := h.sync(spec, manifests...)
 	h.startOperator()
 	return restored
@@ -39,9 +43,11 @@ func TestForceSyncFromABackupDeletesOnlyForAnEdit(t *testing.T) {
 	fs.waitReady()
 	h.edit("ConfigMap", "app", "{immutable: true, data: {key: hotfix}}")
 	fs.waitReason(v1alpha1.ReasonDrifted)
+	h.Expect(fs.events(v1alpha1.EventCaution)).To(BeEmpty())
 
 	fs = fs.restoreFromBackup("", plainConfigMap("app", "one"))
 
+	fs.waitEvent(v1alpha1.EventCaution, "backup", "forgotten")
 	fs.waitReason(v1alpha1.ReasonDrifted)
 	h.expectDeleted()
 	fs.restoreFromBackup("", plainConfigMap("app", "two")).waitReady()
@@ -225,4 +231,62 @@ func TestDeletedForceSyncWaitsForAVersionWhileItsKindIsServed(t *testing.T) {
 
 	fs.waitGone()
 	h.Expect(h.field(widgetKind, "app", ".spec.zone")).To(Equal("west"))
+}
+
+func TestHandoverWithoutItsJournalNamesTheOldReplicaSet(t *testing.T) {
+	h := newHarness(t)
+	web := func(label string) string {
+		return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: %s}},
+			template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: web, image: example.invalid/web}]}}}}`, label)
+	}
+	fs := h.sync("readiness: Applied", web("old"))
+	h.Eventually(h.list).WithArguments("ReplicaSet").Should(HaveLen(1))
+	old := h.list("ReplicaSet")[0].GetName()
+	h.hold("Deployment", "web")
+	fs.setManifests(web("new"))
+	h.waitTerminating("Deployment", "web")
+	h.operator.crash()
+	fs.loseJournals()
+
+	h.startOperator()
+
+	fs.waitEvent(v1alpha1.EventCaution, "journal", "ReplicaSet "+old)
+}
+
+func TestAfterARestartReplacementsGoFirstAndIdleForceSyncsLast(t *testing.T) {
+	h := newHarness(t, withOperatorOptions(func(o *controllers.Options) { o.Concurrent = 1 }))
+	// The cache lists by name, so the names are in the wrong order.
+	sets := map[string]*forceSync{}
+	for _, name := range []string{"a-idle", "b-edited", "c-replacing"} {
+		sets[name] = h.syncNamed(name, "", frozenConfigMap(name, "one"))
+		sets[name].waitReady()
+	}
+	release := h.hold("ConfigMap", "c-replacing")
+	sets["c-replacing"].setManifests(frozenConfigMap("c-replacing", "two"))
+	h.waitTerminating("ConfigMap", "c-replacing")
+	h.operator.crash()
+	release()
+	sets["b-edited"].setManifests(frozenConfigMap("b-edited", "two"))
+	since := fromNow()
+
+	h.startOperator()
+
+	h.Eventually(func() (order []string) {
+		for _, r := range h.requests(since, onResource("configmaps"), onVerb("get")) {
+			if !slices.Contains(order, r.Name) {
+				order = append(order, r.Name)
+			}
+		}
+		return order
+	}).Should(Equal([]string{"c-replacing", "b-edited", "a-idle"}))
+}
+
+func TestSchemaThatHangsHoldsUpNoOtherVersion(t *testing.T) {
+	h := newHarness(t, withNamespace("other"))
+	h.apply("owner", plainConfigMap("app", "one"), h.merged(jobWithTag("app", "1"), "metadata: {namespace: $NS-other}"))
+	hanging := h.pauseBefore(func(r request) bool { return r.Path == "/openapi/v3/apis/batch/v1" })
+	h.syncNamed("$NS-other/app", "patches: [{name: tweak, manifest: {apiVersion: batch/v1, kind: Job, metadata: {name: app, labels: {a: b}}}}]")
+	hanging.wait()
+
+	h.sync(patchEndingIn("onDelete: Restore")).waitReady()
 }
