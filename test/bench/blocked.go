@@ -40,10 +40,7 @@ func (b *bench) blockedOnce(ctx context.Context, count int) (usual, blocked samp
 		return nil, nil, err
 	}
 
-	stuck := make([]set, count)
-	for i := range stuck {
-		stuck[i] = set{namespace: namespace, name: fmt.Sprintf("stuck%d", i), size: 1}
-	}
+	stuck := setsIn(namespace, count, 1)
 	if err := b.block(ctx, stuck); err != nil {
 		return nil, nil, err
 	}

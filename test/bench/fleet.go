@@ -58,10 +58,7 @@ func (b *bench) fleetOnce(ctx context.Context, namespaceCount int) (run fleetRun
 		if err != nil {
 			return run, err
 		}
-		namespaces = append(namespaces, namespace)
-		for i := range 10 {
-			sets = append(sets, set{namespace: namespace, name: fmt.Sprintf("app%d", i), size: 5})
-		}
+		namespaces, sets = append(namespaces, namespace), append(sets, setsIn(namespace, 10, 5)...)
 	}
 	if run.seconds, err = b.timedSync(ctx, 1, sets...); err != nil {
 		return run, err

@@ -18,12 +18,17 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
-// submit writes a set's ForceSync. The version doubles as the generation that this leads to.
-func (b *bench) submit(ctx context.Context, s set, version int, manifests []*unstructured.Unstructured) error {
+func forceSyncOf(s set, manifests []*unstructured.Unstructured) *v1alpha1.ForceSync {
 	sync := &v1alpha1.ForceSync{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: s.name}}
 	for _, manifest := range manifests {
 		sync.Spec.Manifests = append(sync.Spec.Manifests, runtime.RawExtension{Object: manifest})
 	}
+	return sync
+}
+
+// submit writes a set's ForceSync. The version doubles as the generation that this leads to.
+func (b *bench) submit(ctx context.Context, s set, version int, manifests []*unstructured.Unstructured) error {
+	sync := forceSyncOf(s, manifests)
 	if version == 1 {
 		return b.admin.Create(ctx, sync)
 	}

@@ -21,6 +21,10 @@ import (
 
 var rows = map[string]func(*bench, context.Context) error{
 	"replace":    (*bench).replaceRow,
+	"latency":    (*bench).latencyRow,
+	"held":       (*bench).heldRow,
+	"hanging":    (*bench).hangingRow,
+	"crowd":      (*bench).crowdRow,
 	"finalizers": (*bench).finalizersRow,
 	"helm":       (*bench).helmRow,
 	"fleet":      (*bench).fleetRow,
@@ -49,10 +53,11 @@ func main() {
 }
 
 func parseFlags() (settings, error) {
-	allRows := []string{"replace", "finalizers", "helm", "fleet", "large", "blocked"}
+	// The crowd comes last, because removing it would take minutes.
+	allRows := []string{"replace", "latency", "finalizers", "helm", "fleet", "large", "blocked", "held", "hanging", "crowd"}
 	allTools := []string{forceSyncTool, commandTool, fluxTool, applyTool, replaceTool}
 	rowList := flag.String("rows", strings.Join(allRows, ","), "the rows to measure")
-	toolList := flag.String("tools", strings.Join(allTools, ","), "the tools to compare in the rows replace and finalizers")
+	toolList := flag.String("tools", strings.Join(allTools, ","), "the tools to compare in the rows replace, latency and finalizers")
 	runs := flag.Int("runs", 5, "the number of runs behind each median")
 	size := flag.Float64("size", 1, "the share of the full object counts; less than 1 is for trying things out")
 	flag.Parse()

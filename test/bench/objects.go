@@ -24,6 +24,15 @@ type set struct {
 	size      int
 }
 
+// setsIn returns count sets of size objects each.
+func setsIn(namespace string, count, size int) []set {
+	sets := make([]set, count)
+	for i := range sets {
+		sets[i] = set{namespace: namespace, name: fmt.Sprintf("app%d", i), size: size}
+	}
+	return sets
+}
+
 func (s set) objectNames() []string {
 	names := make([]string, s.size)
 	for i := range names {

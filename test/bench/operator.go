@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -45,9 +47,9 @@ func (o *operator) restart(ctx context.Context) (err error) {
 		"--health-probe-bind-address=0",
 		"--metrics-bind-address="+o.metricsAddress,
 		"--metrics-secure=false",
+		"--zap-time-encoding=rfc3339nano",
 	)
-	logPath := filepath.Join(o.dir, "operator.log")
-	log, err := os.Create(logPath)
+	log, err := os.Create(o.logPath())
 	if err != nil {
 		return err
 	}
@@ -62,10 +64,42 @@ func (o *operator) restart(ctx context.Context) (err error) {
 		return sum(metrics["controller_runtime_max_concurrent_reconciles"]) > 0
 	})
 	if err != nil {
-		output, _ := os.ReadFile(logPath)
+		output, _ := os.ReadFile(o.logPath())
 		return fmt.Errorf("start the operator: %w\n%s", err, output)
 	}
 	return nil
+}
+
+func (o *operator) logPath() string { return filepath.Join(o.dir, "operator.log") }
+
+// syncedAt is when the process's cache had synced. controller-runtime starts the workers then.
+func (o *operator) syncedAt() (time.Time, error) {
+	output, err := os.ReadFile(o.logPath())
+	for line := range bytes.Lines(output) {
+		var entry struct {
+			At      time.Time `json:"ts"`
+			Message string    `json:"msg"`
+		}
+		if json.Unmarshal(line, &entry) == nil && entry.Message == "Starting workers" {
+			return entry.At, nil
+		}
+	}
+	return time.Time{}, errors.Join(errors.New("the operator's log does not say when its workers started"), err)
+}
+
+// requests is how many this process has sent, as itself or as a tenant.
+func (o *operator) requests(ctx context.Context) (int, error) {
+	metrics, err := o.metrics(ctx)
+	return sum(metrics["rest_client_requests_total"]), err
+}
+
+func (o *operator) cpuSeconds() (float64, error) {
+	process, err := procfs.NewProc(o.process.Process.Pid)
+	if err != nil {
+		return 0, err
+	}
+	stat, err := process.Stat()
+	return stat.CPUTime(), err
 }
 
 // build compiles one of the project's programs into dir.

@@ -91,6 +91,9 @@ func verdict(met bool) string {
 }
 
 func duration(seconds float64) string {
+	if seconds < 0.01 {
+		return fmt.Sprintf("%.1f ms", seconds*1000)
+	}
 	if seconds < 1 {
 		return fmt.Sprintf("%.0f ms", seconds*1000)
 	}

@@ -20,13 +20,13 @@ type race struct {
 
 func (b *bench) replaceRow(ctx context.Context) error {
 	objects := b.scaled(200)
-	return b.compare(ctx, race{title: fmt.Sprint(objects), objects: objects, timeTarget: 1, absenceTarget: 0.05, commandTarget: 0.15})
+	return b.compare(ctx, race{title: fmt.Sprint(objects), objects: objects, timeTarget: 0.85, absenceTarget: 0.02, commandTarget: 0.15})
 }
 
 func (b *bench) finalizersRow(ctx context.Context) error {
 	objects, hold := b.scaled(40), 500*time.Millisecond
 	title := fmt.Sprintf("%d, each held %s by a finalizer", objects, hold)
-	return b.compare(ctx, race{title: title, objects: objects, hold: hold, timeTarget: 0.1, absenceTarget: 0.02})
+	return b.compare(ctx, race{title: title, objects: objects, hold: hold, timeTarget: 0.06, absenceTarget: 0.004})
 }
 
 func (b *bench) compare(ctx context.Context, r race) (err error) {
@@ -50,10 +50,10 @@ func (b *bench) compare(ctx context.Context, r race) (err error) {
 			absences[name] = append(absences[name], absence)
 		}
 	}
-	b.report.comparisons = append(b.report.comparisons,
-		comparison{title: r.title + ": total time", byTool: totals, target: r.timeTarget},
-		comparison{title: r.title + ": p99 absence", byTool: absences, target: r.absenceTarget},
-	)
+	b.report.comparisons = append(b.report.comparisons, comparison{title: r.title + ": total time", byTool: totals, target: r.timeTarget})
+	if r.absenceTarget > 0 {
+		b.report.comparisons = append(b.report.comparisons, comparison{title: r.title + ": p99 absence", byTool: absences, target: r.absenceTarget})
+	}
 	if r.commandTarget > 0 && totals[commandTool] != nil && totals[applyTool] != nil {
 		b.report.addRatio(r.title+": forcesync apply against apply --force", totals[commandTool], totals[applyTool], r.commandTarget)
 	}
