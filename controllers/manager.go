@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
@@ -109,7 +110,7 @@ func NewManager(config *rest.Config, settings ctrl.Options, options Options) (ct
 		events:   newEventSender(direct),
 		shares:   newShares(options.Concurrent), memory: manifests.NewMemory(cmp.Or(options.MemoryLimit, DefaultMemoryLimit)),
 	}
-	r.firstStatus.Wait = options.FirstStatusWait
+	r.firstStatus.Wait, r.startup.interrupted = options.FirstStatusWait, sets.New[types.NamespacedName]()
 	return mgr, errors.Join(r.register(mgr), mgr.Add(manager.RunnableFunc(r.sweepOrphans)), mgr.Add(manager.RunnableFunc(r.finishAtShutdown)))
 }
 
@@ -120,12 +121,13 @@ func (r *reconciler) register(mgr ctrl.Manager) error {
 	})
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ForceSync{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: needsReconcile})).
-		Watches(&v1alpha1.ForceSync{}, handler.Funcs{CreateFunc: prioritize}).
+		Watches(&v1alpha1.ForceSync{}, handler.Funcs{CreateFunc: r.startup.prioritize}).
 		WatchesMetadata(&corev1.ServiceAccount{}, handler.EnqueueRequestsFromMapFunc(r.usersOf)).
 		WatchesRawSource(targets).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: r.Concurrent,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](10*time.Millisecond, 10*time.Second),
+			UsePriorityQueue:        new(true),
 			SkipNameValidation:      new(true),
 		}).
 		Complete(r)

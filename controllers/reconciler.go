@@ -84,8 +84,10 @@ type tracker struct {
 
 // Reconcile runs one pass over a ForceSync, and records it.
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	if r.startup.mustWait(ctx, r.cache, request.NamespacedName) {
-		return ctrl.Result{RequeueAfter: headStartPoll}, nil
+	if r.startup.mustWait(request.NamespacedName) {
+		// Workers that put back thousands of ForceSyncs at full speed would slow those that go first.
+		time.Sleep(headStartPoll)
+		return ctrl.Result{RequeueAfter: time.Nanosecond}, nil
 	}
 	if !r.shares.take(request) {
 		return ctrl.Result{}, nil

@@ -114,7 +114,11 @@ func (b *bench) restartOnce(ctx context.Context, s set, version int) (float64, e
 	}
 	back := make(chan time.Time, 1)
 	go func() {
-		_, _ = watchtools.UntilWithoutRetry(ctx, events, func(event watch.Event) (bool, error) { return event.Type == watch.Added, nil })
+		// A watch can start from a moment ago, when the old object was still there.
+		_, _ = watchtools.UntilWithoutRetry(ctx, events, func(event watch.Event) (bool, error) {
+			object, isObject := event.Object.(metav1.Object)
+			return isObject && event.Type == watch.Added && object.GetDeletionTimestamp() == nil, nil
+		})
 		back <- time.Now()
 	}()
 	if err := b.operator.restart(ctx); err != nil {

@@ -41,7 +41,8 @@ func (o *operator) restart(ctx context.Context) (err error) {
 	if o.metricsAddress, err = freeAddress(ctx); err != nil {
 		return err
 	}
-	process := exec.CommandContext(ctx, o.program,
+	// The process outlives ctx, which bounds only the start.
+	process := exec.CommandContext(context.WithoutCancel(ctx), o.program,
 		"--kubeconfig="+o.kubeconfig,
 		"--namespace="+controlplane.OperatorNamespace,
 		"--health-probe-bind-address=0",
