@@ -26,8 +26,10 @@ type Cache struct {
 	// reservedIn are the namespaces in which Rooms has something of this set.
 	reservedIn map[string]bool
 	members    *members
-	objects    map[key]*cached
-	trouble    backoff
+	// version is that of the manifests which the verdicts in objects are about.
+	version string
+	objects map[key]*cached
+	trouble backoff
 	// fullResync holds until the next call.
 	fullResync bool
 	// The server takes a moment to act on a new object, and on one that others depend on.
@@ -82,7 +84,10 @@ func (c *Cache) membersOf(client *tenant.Client, set Set, records []v1alpha1.Obj
 		return c.members, nil
 	}
 	// A manifest's annotations can change what is to be done without changing its revision.
-	c.ForgetManifests()
+	if c.members != nil || c.version == "" || c.version != set.Manifests.Version {
+		c.forgetVerdicts()
+	}
+	c.members, c.version = nil, set.Manifests.Version
 	resolved, err := resolve(client, &set, records)
 	if err == nil {
 		c.members = resolved
@@ -122,7 +127,9 @@ func (c *Cache) HeldBytes() (size int64) {
 // ForgetManifests drops all that refers to the set's manifests.
 func (c *Cache) ForgetManifests() {
 	c.members = nil
-	c.forgetVerdicts()
+	for _, object := range c.objects {
+		object.held = nil
+	}
 }
 
 // Stored drops what records, now written, no longer have.

@@ -38,6 +38,8 @@ type Set struct {
 
 // Manifests are the objects and patches of a set. They are never changed.
 type Manifests struct {
+	// Version, if set, is the same whenever the same manifests and Options have been read again.
+	Version string
 	Objects []manifest.Object
 	Patches []Patch
 	// Once takes the place of the content of the one object in a one-off run.

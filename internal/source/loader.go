@@ -46,6 +46,8 @@ type loaded struct {
 	versions   []string
 	// text is the size of the manifests, and cost the memory that they take once parsed.
 	text, cost int64
+	// quick means that reading the manifests again takes no request, and next to no time.
+	quick bool
 
 	manifests *rollout.Manifests
 	windows   window.Calendar
@@ -129,7 +131,7 @@ func (l *Loader) stillSeen(known *loaded) bool {
 func (l *loaded) parse(reader *manifest.Reader, fs *v1alpha1.ForceSync, sources []source) error {
 	spec := &fs.Spec
 	var content [][]byte
-	parsed := &rollout.Manifests{}
+	parsed := &rollout.Manifests{Version: fmt.Sprint(l.generation, l.versions)}
 	for i, inline := range spec.Manifests {
 		found, err := reader.Read(fmt.Sprintf("spec.manifests[%d]", i), inline.Raw)
 		if err != nil {
@@ -157,7 +159,8 @@ func (l *loaded) parse(reader *manifest.Reader, fs *v1alpha1.ForceSync, sources 
 		}
 		parsed.Patches = append(parsed.Patches, rollout.Patch{Spec: patch, Object: object})
 	}
-	if l.manifests, l.cost = parsed, reader.Cost(); len(sources) > 0 {
+	l.manifests, l.cost = parsed, reader.Cost()
+	if l.quick = len(sources)+len(spec.HealthChecks) == 0 && l.cost < quickCost; len(sources) > 0 {
 		l.digest = manifest.Digest(content...)
 	}
 	return nil

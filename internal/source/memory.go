@@ -14,8 +14,12 @@ import (
 	"github.com/forcesync/forcesync/internal/refusal"
 )
 
-// smallPass is the cost below which a pass needs no share. The number of workers bounds those.
-const smallPass = 8 << 20
+const (
+	// smallPass is the cost below which a pass needs no share. The number of workers bounds those.
+	smallPass = 8 << 20
+	// quickCost is about a millisecond of parsing. Thousands of such sets, if kept, would double the operator's memory.
+	quickCost = 64 << 10
+)
 
 // ErrNoRoom means that a set's pass has to wait for those of others to end.
 var ErrNoRoom = refusal.Retry("Its manifests are waiting their turn to be read, because other large ForceSyncs take up the operator's memory.")
@@ -59,8 +63,8 @@ func (l *Loader) reserve(namespace string, cost int64) error {
 	return nil
 }
 
-// EndPass gives back the pass's share. It reports false if there is no room to keep the manifests,
-// and the bytes that the caller keeps with them: the caller then has to let go of both.
+// EndPass gives back the pass's share. It reports whether the manifests are kept, with the bytes that
+// the caller keeps beside them. If not, the caller has to let go of both.
 func (l *Loader) EndPass(alsoKept int64) (kept bool) {
 	m := l.Memory
 	if m == nil {
@@ -73,7 +77,7 @@ func (l *Loader) EndPass(alsoKept int64) (kept bool) {
 		delete(m.namespaces, l.namespace)
 	}
 	m.kept, l.reserved, l.kept = m.kept-l.kept, 0, 0
-	if l.loaded == nil || m.kept+l.loaded.cost+alsoKept > m.keptLimit {
+	if l.loaded == nil || l.loaded.quick && alsoKept == 0 || m.kept+l.loaded.cost+alsoKept > m.keptLimit {
 		l.loaded = nil
 		return false
 	}

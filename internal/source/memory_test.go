@@ -29,7 +29,7 @@ func TestLargeSetsTakeTurnsAndAreKeptOnlyWhileThereIsRoom(t *testing.T) {
 	g.Expect(load(second, "a", 1<<17)).NotTo(Succeed(), "the namespace has had its share")
 	g.Expect(load(other, "b", 1<<17)).To(Succeed())
 	g.Expect(load(small, "a", 1<<10)).To(Succeed())
-	g.Expect([]bool{first.EndPass(0), second.EndPass(0), other.EndPass(0), small.EndPass(0)}).To(Equal([]bool{true, false, true, true}))
+	g.Expect([]bool{first.EndPass(0), second.EndPass(0), other.EndPass(0), small.EndPass(0)}).To(Equal([]bool{true, false, true, false}))
 
 	var kept []bool
 	for range 5 {

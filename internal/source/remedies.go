@@ -10,7 +10,7 @@ var remedies = refusal.Remedies{
 	refusal.TakeField:       "Remove the field from the manifest, list it in spec.ignoreFields, or set spec.conflicts: Take.",
 	refusal.IgnoreField:     "list %s in spec.ignoreFields",
 	refusal.AllowRecreate:   "Undo the change, or set the policy to IfImmutable.",
-	refusal.RetryRestored:   "Change the manifest, or set a new " + v1alpha1.AnnotationRequestedAt + " on the ForceSync to try again.",
+	refusal.RetryRestored:   "Change the manifest. Or remove the cause, and try again with kubectl forcesync sync, or with a new " + v1alpha1.AnnotationRequestedAt + " on the ForceSync.",
 	refusal.UseOtherAccount: "Manage this object from a ForceSync with another serviceAccountName, or in another namespace.",
 	refusal.LeaveToOwner:    "Remove it from one of the two or, if it is only a copy, remove its annotation " + v1alpha1.AnnotationOwner + ".",
 	refusal.SplitSet:        "Split the ForceSync.",

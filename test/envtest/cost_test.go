@@ -38,3 +38,17 @@ func TestABatchOfReplacementsCostsOneJournalWrite(t *testing.T) {
 	stores := func(r request) bool { return r.Verb != "delete" }
 	h.Expect(h.requests(since, onResource("secrets"), isWrite, stores)).To(HaveLen(1))
 }
+
+func TestChangeOfOneObjectHasNoOtherReadAgain(t *testing.T) {
+	h := newHarness(t)
+	h.sync("", plainConfigMap("busy", "one"), plainConfigMap("quiet", "one")).waitReady()
+	wake := func() []request {
+		since := fromNow()
+		h.edit("ConfigMap", "busy", "data: {key: drifted}")
+		h.waitField("ConfigMap", "busy", ".data.key", "one")
+		return h.requests(since, onName("quiet"))
+	}
+
+	// At first the watch may not be open yet.
+	h.Eventually(wake).Should(BeEmpty())
+}
