@@ -40,12 +40,12 @@ func checkConfiguration(_ context.Context, change *Change) error {
 		for _, key := range slices.Sorted(maps.Keys(entries(change.Old, field))) {
 			kept := change.New != nil && entries(change.New, field)[key] != nil
 			if !kept && !change.Ours.Has(fieldpath.MakePathOrDie(field, key)) {
-				lost = append(lost, key)
+				lost = append(lost, field+"."+key)
 			}
 		}
 	}
 	if len(lost) > 0 {
-		change.Losses = append(change.Losses, "the keys "+refusal.ShortList(lost)+", which others wrote, would be lost")
+		change.Losses = append(change.Losses, "what others wrote under "+refusal.ShortList(lost)+" would be lost")
 	}
 	if change.New != nil && change.Old.Object["immutable"] == true {
 		change.Cautions = append(change.Cautions, "running Pods may keep the old content of an immutable "+change.Old.GetKind()+" until they restart")

@@ -38,7 +38,7 @@ func checkNodePorts(lookups *Lookups, before, after *corev1.Service) error {
 	for _, port := range nodePorts(after) {
 		if !slices.Contains(nodePorts(before), port) && !lookups.NodePorts.Contains(int(port)) {
 			return refusal.New(v1alpha1.ReasonInvalidManifest,
-				"the nodePort %d is outside the range %s. Choose one inside it, or correct the operator's --node-port-range.", port, lookups.NodePorts.String())
+				"the nodePort %d is outside the range %s. Choose one inside it, or give ForceSync the cluster's range with --node-port-range.", port, lookups.NodePorts.String())
 		}
 	}
 	for i, port := range after.Spec.Ports {

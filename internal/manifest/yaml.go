@@ -59,6 +59,9 @@ func brokenYAML(d document, err error) error {
 		line, _ = strconv.Atoi(match[1])
 		problem = match[2]
 	}
+	if pasted := pasteFault(d, max(line, 1)); pasted != nil {
+		return pasted
+	}
 	if strings.HasPrefix(problem, "unknown anchor") {
 		return invalid(d.String(), "an alias has no anchor in this document. Define the anchor first, or quote the value that starts with *")
 	}
@@ -74,6 +77,11 @@ type treeCheck struct {
 
 func (c *treeCheck) visit(node *yamltree.Node) (extent, error) {
 	switch node.Kind {
+	case yamltree.ScalarNode:
+		// Beside a space, a no-break space reads as part of a key or a value, and would be synced as that.
+		if node.Style == 0 && (strings.HasPrefix(node.Value, noBreakSpace) || gluedValue.MatchString(node.Value)) {
+			return extent{}, invalid(c.at(node.Line), hasNoBreakSpace)
+		}
 	case yamltree.AliasNode:
 		return c.visitAlias(node)
 	case yamltree.MappingNode:

@@ -20,6 +20,11 @@ func (p *plugin) ask(given consent, changes []force.Change, namespace string, fi
 	unapproved := slices.DeleteFunc(slices.Clone(changes), func(change force.Change) bool {
 		return change.ApprovalID == "" || slices.Contains(given.approvals, change.ApprovalID)
 	})
+	for _, id := range given.approvals {
+		if len(unapproved) > 0 && !slices.ContainsFunc(changes, func(change force.Change) bool { return change.ApprovalID == id }) {
+			p.notes.line(yellow, "note: --approve %s is not in this plan. An ID changes with its manifest, and with each new object.", id)
+		}
+	}
 	question := questionAbout(changes, finishes)
 	if given.yes {
 		question = ""

@@ -1,7 +1,9 @@
 package redact
 
 import (
+	"cmp"
 	"errors"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,7 +37,7 @@ func (r Redactor) Error(err error) string {
 	if err == nil {
 		return ""
 	}
-	causes := fieldCauses(err)
+	causes := withNarrowestChoices(fieldCauses(err))
 	if len(causes) == 0 {
 		return r.scrub(withoutDiffs(err.Error()), maxLength, r.dumpAt)
 	}
@@ -66,6 +68,19 @@ func fieldCauses(err error) []metav1.StatusCause {
 		return nil
 	}
 	return status.Details.Causes
+}
+
+// withNarrowestChoices reports a wrong word once. A Job checks its restartPolicy as a Pod does, and again against fewer words.
+func withNarrowestChoices(causes []metav1.StatusCause) []metav1.StatusCause {
+	narrowest := map[string]int{}
+	for _, cause := range causes {
+		if cause.Type == metav1.CauseTypeFieldValueNotSupported {
+			narrowest[cause.Field] = min(cmp.Or(narrowest[cause.Field], math.MaxInt), len(cause.Message))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(causes), func(cause metav1.StatusCause) bool {
+		return cause.Type == metav1.CauseTypeFieldValueNotSupported && len(cause.Message) > narrowest[cause.Field]
+	})
 }
 
 func withoutDiffs(text string) string {

@@ -9,6 +9,8 @@ import (
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 func rejection(fieldsAndMessages ...string) *apierrors.StatusError {
@@ -43,6 +45,14 @@ func TestErrorsLoseValuesByTheirFormAndKeepTheCause(t *testing.T) {
 		"harmless values": {
 			rejection("spec.replicas", "Invalid value: -1: must be positive", "spec.restartPolicy", `Unsupported value: "Always": supported values: "Never"`),
 			`spec.replicas: Invalid value: -1: must be positive; spec.restartPolicy: Unsupported value: "Always": supported values: "Never"`,
+		},
+		"one typo under two rules": {
+			apierrors.NewInvalid(schema.GroupKind{Kind: "Job"}, "a", field.ErrorList{
+				field.NotSupported(field.NewPath("restartPolicy"), "Nevr", []string{"Always", "Never"}),
+				field.NotSupported(field.NewPath("restartPolicy"), "Nevr", []string{"Never"}),
+				field.NotSupported(field.NewPath("dnsPolicy"), "Nope", []string{"Default", "None"}),
+			}),
+			`restartPolicy: Unsupported value: "Nevr": supported values: "Never"; dnsPolicy: Unsupported value: "Nope": supported values: "Default", "None"`,
 		},
 		"env name":  {rejection("spec.env[0].name", `Invalid value: "1 A": must match [A-Z]{1,3}`), `spec.env[0].name: Invalid value: "1 A": must match [A-Z]{1,3}`},
 		"env value": {rejection("spec.env[0].value", `Invalid value: "hunter2": too short`), "spec.env[0].value: Invalid value: too short"},

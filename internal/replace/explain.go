@@ -69,7 +69,7 @@ func (r *Rehearsal) Explain(hold *policy.Hold, remedies refusal.Remedies) string
 	case policy.Contested:
 		why, undo = "another object has taken the name, and only a recreate can change "+fields, "make the manifest agree"
 	case policy.KeyLost:
-		why += ", and the key of its last revision is lost, so it is not known whether the manifest has changed"
+		why += ", and the operator's Secret forcesync-hash-key has been lost, so it is not known whether the manifest has changed"
 	case policy.Unproven:
 		why = "only a recreate can change " + fields + ", but " + r.Doubt
 	case policy.Manual:

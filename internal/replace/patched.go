@@ -74,7 +74,7 @@ func DecidePatch(ctx context.Context, lookups *kinds.Lookups, target *Target, li
 	patched, err := target.Patch.apply(live)
 	if err != nil {
 		// The libraries quote the values that they stumble over.
-		return Plan{}, refusal.New(v1alpha1.ReasonInvalidManifest, "the patch cannot be applied: %s.", refusal.Cause(err, redact.New(target.Confidential, live, patched)))
+		return Plan{}, refusal.New(v1alpha1.ReasonInvalidManifest, "the patch cannot be applied: %s. Correct it.", refusal.Cause(err, redact.New(target.Confidential, live, patched)))
 	}
 	if sameDefinition(live, patched) {
 		return Plan{Action: v1alpha1.ActionNone, Result: live}, nil

@@ -81,7 +81,7 @@ func (p *pass) giveWay(d *decision) bool {
 		return false
 	}
 	p.markContested(d.item, fmt.Sprintf("the manager %s has changed its values three times in three hours, so the patch has stopped. "+
-		"Patch what that manager applies the object from, or have it ignore these fields. Then edit the patch, or set %s.", status.ContestedBy, v1alpha1.AnnotationRequestedAt))
+		"Patch what that manager applies the object from, or have it ignore these fields. Then edit the patch, or retry it with kubectl forcesync sync.", status.ContestedBy))
 	return true
 }
 

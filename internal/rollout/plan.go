@@ -137,9 +137,9 @@ func (p *pass) markPlanned(d *decision, action v1alpha1.Action, message string) 
 	keyless := p.lacksKey(d.item)
 	needsID := d.hold != nil && d.hold.ApprovalID != "" && d.verdict != release
 	if keyless && needsID {
-		message += " Its approval ID is keyed: to get it, apply the ForceSync with dryRun: true."
+		message += " Only the operator can compute the approval ID of what comes from a Secret. To get it, apply the ForceSync with dryRun: true."
 	} else if keyless && d.verdict == hasRun && d.isEdited() {
-		message = "it is gone, and its revision is keyed. To see whether it runs again, apply the ForceSync with dryRun: true."
+		message = "it is gone, and only the operator can see an edit of what comes from a Secret. To see whether it runs again, apply the ForceSync with dryRun: true."
 	}
 	d.describe(v1alpha1.ReasonDryRun, message)
 	if d.phase, d.record.Action = Planned, action; action == v1alpha1.ActionNone && d.member != nil {

@@ -81,7 +81,7 @@ func (p *pass) settleRun(it *item, run *replace.Run) {
 		p.rememberApproved(it.ref(), record.UID, v1alpha1.OutcomeAccepted, before.ApprovalID)
 	}
 	if before.Revision != "" && !manifest.Comparable(before.Revision, it.member.target.Revision) {
-		p.note(it, v1alpha1.EventCaution, record.UID, "the key of its last revision is lost, so it is taken as run. Change its spec to run it again.")
+		p.note(it, v1alpha1.EventCaution, record.UID, "the operator's Secret forcesync-hash-key has been lost, so an edit cannot be seen, and it is taken as run. Change its spec to run it again.")
 	}
 	record.Revision, record.RecreateOn, record.Result = it.member.target.Revision, it.member.target.RecreateOnHash, run.Result
 	p.markSynced(it, health, "")
