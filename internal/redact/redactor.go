@@ -78,6 +78,20 @@ func (r Redactor) matchEnd(text string, at int) int {
 	return end
 }
 
+// overhang returns the end of the values that start in a dump. A bracket in an unquoted value makes the dump seem to end there.
+func (r Redactor) overhang(text string, start, end int) (last int) {
+	if r.all == nil {
+		return 0
+	}
+	if r.all().hasUnquotedLongValue(text[start:min(end+longValue, len(text))]) {
+		return len(text)
+	}
+	for at := max(start, end-longValue); at < end; at++ {
+		last = max(last, r.all().matchEnd(text, at))
+	}
+	return last
+}
+
 // Text returns s without the values, as one line of valid UTF-8 and at most 400 bytes.
 func (r Redactor) Text(s string) string {
 	return r.scrub(s, maxLength, func(string, int) (int, string) { return 0, "" })
@@ -96,7 +110,7 @@ func (r Redactor) scrub(text string, limit int, dumpAt func(text string, at int)
 		}
 		if dumpEnd, standIn := dumpAt(text, at); dumpEnd > at {
 			out.WriteString(standIn)
-			at, hiddenUntil = dumpEnd, max(hiddenUntil, end)
+			at, hiddenUntil = dumpEnd, max(hiddenUntil, end, r.overhang(text, at, dumpEnd))
 			continue
 		}
 		if end > at && at >= hiddenUntil {

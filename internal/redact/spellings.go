@@ -107,6 +107,18 @@ func (s spellings) matchEnd(text string, at int) int {
 	return longest
 }
 
+// hasUnquotedLongValue looks for the values whose ends are not known.
+func (s spellings) hasUnquotedLongValue(text string) bool {
+	for _, known := range s {
+		for spelling := range known {
+			if len(spelling) == longValue && strings.Count(text, spelling) > strings.Count(text, `"`+spelling) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // isToken reports whether text[start:end] stands alone, and not in a word or in a field path such
 // as spec.ports[0].name.
 func isToken(text string, start, end int) bool {
