@@ -5,4 +5,6 @@ type: application
 version: 0.1.0
 appVersion: dev
 kubeVersion: ">=1.30.0-0"
+annotations:
+  artifacthub.io/license: Apache-2.0
 keywords: [operator, immutable, recreate, server-side-apply]

@@ -13,6 +13,7 @@ const (
 	helm3Version        = "3.19.0"
 	golangciLintVersion = "2.12.2"
 	actionlintVersion   = "1.7.12"
+	goreleaserVersion   = "2.11.2"
 )
 
 type platform struct{ os, arch string }
@@ -38,12 +39,14 @@ func (p platform) toolset(name string) ([]program, error) {
 		return []program{p.kubernetes("kubectl", "client", kubectlVersion), p.helm(helm4Version)}, nil
 	case "helm3":
 		return []program{p.helm(helm3Version)}, nil
+	case "goreleaser":
+		return []program{p.goreleaser()}, nil
 	case "linters":
 		return []program{p.golangciLint(), p.actionlint()}, nil
 	}
 	match := controlPlaneName.FindStringSubmatch(name)
 	if match == nil {
-		return nil, fmt.Errorf("unknown toolset %q: write clients, helm3, linters or a full version such as kubernetes-%s", name, kubectlVersion)
+		return nil, fmt.Errorf("unknown toolset %q: write clients, helm3, linters, goreleaser or a full version such as kubernetes-%s", name, kubectlVersion)
 	}
 	if p.os != "linux" {
 		return nil, fmt.Errorf("kube-apiserver and kube-controller-manager are released for Linux only, not for %s: run this target in a Linux container or VM", p.os)
@@ -101,5 +104,17 @@ func (p platform) actionlint() program {
 		url:       prefix + p.os + "_" + p.arch + ".tar.gz",
 		checksums: prefix + "checksums.txt",
 		member:    "actionlint",
+	}
+}
+
+func (p platform) goreleaser() program {
+	release := "https://github.com/goreleaser/goreleaser/releases/download/v" + goreleaserVersion + "/"
+	names := map[string]string{"linux": "Linux", "darwin": "Darwin", "amd64": "x86_64", "arm64": "arm64"}
+	return program{
+		name:      "goreleaser",
+		condaSpec: "goreleaser=" + goreleaserVersion,
+		url:       release + "goreleaser_" + names[p.os] + "_" + names[p.arch] + ".tar.gz",
+		checksums: release + "checksums.txt",
+		member:    "goreleaser",
 	}
 }

@@ -75,7 +75,8 @@ func (f fetcher) installConda(ctx context.Context, prefix string, programs []pro
 		}
 	}
 	fmt.Fprintf(f.progress, "Installing %v from conda-forge\n", specs)
-	args := []string{"create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix", prefix}
+	// With --quiet, micromamba does not say why it fails.
+	args := []string{"create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix", prefix}
 	if output, err := exec.CommandContext(ctx, f.conda, append(args, specs...)...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s\nTo use the projects' own downloads instead, run make with TOOLS_FROM=releases", f.conda, err, output)
 	}

@@ -189,3 +189,13 @@ func TestCondaIsUsedWhenOnPathUnlessReleasesAreAskedFor(t *testing.T) {
 	}
 	g.Expect(chooseConda("releases")).To(BeEmpty())
 }
+
+func TestFailedCondaInstallShowsItsReason(t *testing.T) {
+	g := NewWithT(t)
+	f := site{}.fetcher(t)
+	f.conda = filepath.Join(t.TempDir(), "micromamba")
+	const script = "#!/bin/sh\ncase $* in *--quiet*) ;; *) echo nothing provides etcd >&2 ;; esac\nexit 1\n"
+	g.Expect(os.WriteFile(f.conda, []byte(script), 0o755)).To(Succeed())
+
+	g.Expect(f.fetch(t.Context(), controlPlane)).To(MatchError(ContainSubstring("nothing provides etcd")))
+}
