@@ -48,9 +48,11 @@ type ControlPlane struct {
 	dir               string
 	environment       *envtest.Environment
 	controllerManager *exec.Cmd
+	watchdog          *watchdog
 }
 
-// Start returns once the controllers are at work. The caller must call Stop.
+// Start returns once the controllers are at work. The caller must call Stop. If the process
+// dies first, the servers end with it.
 func Start(ctx context.Context, options Options) (*ControlPlane, error) {
 	if os.Getenv(assetsVariable) == "" {
 		return nil, fmt.Errorf("set %s to a directory with etcd, kube-apiserver and kube-controller-manager, or use make", assetsVariable)
@@ -60,6 +62,9 @@ func Start(ctx context.Context, options Options) (*ControlPlane, error) {
 		return nil, err
 	}
 	plane := &ControlPlane{dir: dir, environment: newEnvironment(dir)}
+	if plane.watchdog, err = startWatchdog(ctx, dir); err != nil {
+		return nil, errors.Join(err, os.Remove(dir))
+	}
 	if err := plane.start(ctx, options); err != nil {
 		return nil, errors.Join(err, plane.Stop())
 	}
@@ -78,6 +83,7 @@ func newEnvironment(dir string) *envtest.Environment {
 		ControlPlaneStartTimeout: startTimeout,
 		ControlPlaneStopTimeout:  time.Minute,
 	}
+	environment.ControlPlane.Etcd = &envtest.Etcd{DataDir: filepath.Join(dir, "etcd")}
 	server := environment.ControlPlane.GetAPIServer()
 	// A directory of our own keeps the certificates through a restart.
 	server.CertDir = dir
@@ -136,6 +142,7 @@ func (p *ControlPlane) RestartAPIServer() error {
 
 // Stop ends the programs and removes their files.
 func (p *ControlPlane) Stop() error {
+	defer p.watchdog.dismiss()
 	p.stopControllerManager()
 	return errors.Join(p.environment.Stop(), os.RemoveAll(p.dir))
 }

@@ -2,7 +2,11 @@ package controlplane_test
 
 import (
 	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,4 +40,35 @@ func TestStartNamesTheMissingVariable(t *testing.T) {
 	t.Setenv("KUBEBUILDER_ASSETS", "")
 	_, err := controlplane.Start(t.Context(), controlplane.Options{})
 	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("KUBEBUILDER_ASSETS")))
+}
+
+func TestTimeoutOfATestLeavesNoControlPlane(t *testing.T) {
+	g := NewWithT(t)
+	if os.Getenv("DIES") != "" {
+		_, err := controlplane.Start(t.Context(), controlplane.Options{})
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(processesNaming(os.TempDir())).To(HaveLen(3))
+		// This is how go test ends at its timeout: no cleanup runs.
+		time.AfterFunc(0, func() { panic("timed out") })
+		select {}
+	}
+	temp := t.TempDir()
+	test := exec.CommandContext(t.Context(), os.Args[0], "-test.run="+t.Name())
+	test.Env = append(os.Environ(), "DIES=true", "TMPDIR="+temp)
+
+	output, _ := test.CombinedOutput()
+
+	g.Expect(string(output)).To(ContainSubstring("panic: timed out"))
+	g.Eventually(processesNaming).WithArguments(temp).WithTimeout(time.Minute).Should(BeEmpty())
+	g.Eventually(os.ReadDir).WithArguments(temp).WithTimeout(time.Minute).Should(BeEmpty())
+}
+
+func processesNaming(dir string) (commands []string) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, path := range paths {
+		if command, _ := os.ReadFile(path); strings.Contains(string(command), dir) {
+			commands = append(commands, string(command))
+		}
+	}
+	return commands
 }

@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
 	"testing"
 
@@ -66,7 +65,6 @@ func runSuite(m *testing.M) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, sharedCluster.Stop()) }()
-	go stopOnInterrupt()
 
 	if m.Run() != 0 {
 		return errors.New("tests failed")
@@ -75,15 +73,6 @@ func runSuite(m *testing.M) (err error) {
 		return fmt.Errorf("a secret value reached the process's log:\n%s", strings.Join(leaks, "\n"))
 	}
 	return nil
-}
-
-// stopOnInterrupt is needed because the servers have process groups of their own, which Ctrl-C misses.
-func stopOnInterrupt() {
-	interrupts := make(chan os.Signal, 1)
-	signal.Notify(interrupts, os.Interrupt)
-	<-interrupts
-	fmt.Fprintln(os.Stderr, errors.Join(errors.New("interrupted"), sharedCluster.Stop()))
-	os.Exit(1)
 }
 
 // startCluster installs the CRD and the operator's rights, unless config is empty.
