@@ -1,6 +1,8 @@
 K8S_VERSION ?= 1.34.3
 IMAGE ?= localhost/forcesync:dev
 CONTAINER_TOOL ?= docker
+# The image's platform, such as linux/arm64. Empty means that of the machine.
+PLATFORM ?=
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PACKAGES ?= ./...
 
@@ -12,14 +14,15 @@ FETCH := go run ./hack/fetch -from '$(TOOLS_FROM)'
 CONTROL_PLANE := $(CURDIR)/bin/kubernetes-$(K8S_VERSION)/bin
 CLIENTS := $(CURDIR)/bin/clients/bin
 LINTERS := $(CURDIR)/bin/linters/bin
+GORELEASER := $(CURDIR)/bin/goreleaser/bin/goreleaser
 HELM3 := $(CURDIR)/bin/helm3/bin/helm
 WITH_ASSETS := KUBEBUILDER_ASSETS='$(CONTROL_PLANE)'
 LDFLAGS := -X github.com/forcesync/forcesync/internal/version.version=$(VERSION)
 MODULES := . $(dir $(wildcard test/bench/go.mod))
 CHART := charts/forcesync
-GENERATED := api config $(CHART)/generated
+GENERATED := api config $(CHART)/generated docs/reference
 
-.PHONY: help build helm-plugin generate check-generated vet lint test test-race demo e2e bench docker-build tools clean
+.PHONY: help build helm-plugin generate check-generated vet lint test test-race demo e2e bench docker-build release tools clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -31,12 +34,13 @@ helm-plugin: ## Build bin/helm-forcesync/, which helm plugin install takes
 	go build -ldflags '$(LDFLAGS)' -o bin/helm-forcesync/helm-forcesync$(shell go env GOEXE) ./cmd/kubectl-forcesync
 	cp config/helm-plugin/*.yaml bin/helm-forcesync/
 
-generate: ## Generate deep copies, the CRD and RBAC, and the chart's copies of those
+generate: ## Generate deep copies, the CRD and RBAC, the chart's copies of those, and the reference
 	go tool controller-gen object crd rbac:roleName=forcesync-manager paths=./api/... paths=./controllers/... \
 		output:crd:dir=config/crd/bases output:rbac:dir=config/rbac
 	rm -rf $(CHART)/generated
 	mkdir $(CHART)/generated
 	cp config/crd/bases/*.yaml config/rbac/*role*.yaml $(CHART)/generated/
+	go run ./hack/reference
 
 check-generated: ## Fail if generate changes a file
 	@before=$$(mktemp -d) && trap 'rm -rf "$$before"' EXIT && \
@@ -49,10 +53,11 @@ check-generated: ## Fail if generate changes a file
 vet: ## Run go vet
 	for module in $(MODULES); do go -C $$module vet -tags e2e ./... || exit; done
 
-lint: ## Lint the Go code, the workflows and the chart
-	@$(FETCH) linters clients helm3
+lint: ## Lint the Go code, the workflows, the chart and the release's configuration
+	@$(FETCH) linters clients helm3 goreleaser
 	for module in $(MODULES); do (cd $$module && '$(LINTERS)/golangci-lint' run) || exit; done
 	'$(LINTERS)/actionlint' .github/workflows/*.yaml
+	'$(GORELEASER)' check
 	for helm in '$(CLIENTS)/helm' '$(HELM3)'; do "$$helm" lint --strict --namespace forcesync-system $(CHART) || exit; done
 
 tools: ## Fetch etcd, Kubernetes K8S_VERSION (1.34.3 or 1.30.3) and Helm into bin/
@@ -85,8 +90,15 @@ e2e: ## Install IMAGE with Helm into the cluster E2E_CONTEXT, and test it with r
 bench: tools ## Compare ForceSync with kubectl, Helm and Flux's engine
 	cd test/bench && $(WITH_ASSETS) HELM3='$(HELM3)' go run . $(BENCH_FLAGS)
 
-docker-build: ## Build the operator's image as IMAGE
-	$(CONTAINER_TOOL) build --build-arg VERSION='$(VERSION)' --tag '$(IMAGE)' .
+docker-build: ## Build the operator's image as IMAGE, for PLATFORM
+	$(CONTAINER_TOOL) build $(if $(PLATFORM),--platform '$(PLATFORM)') --build-arg VERSION='$(VERSION)' --tag '$(IMAGE)' .
+
+# The workflow passes other flags, and so publishes.
+RELEASE_FLAGS ?= --snapshot
+release: ## Build the archives, the chart and install.yaml into dist/, and publish nothing
+	@$(FETCH) clients goreleaser
+	PATH='$(CLIENTS)':"$$PATH" '$(GORELEASER)' release --clean --timeout 90m $(RELEASE_FLAGS)
+	cp bin/release/forcesync-*.tgz bin/release/install.yaml dist/
 
 clean: ## Remove what was built and fetched
-	rm -rf bin
+	rm -rf bin dist

@@ -2,8 +2,9 @@ package v1alpha1
 
 // Force says when and how an object may be deleted in order to create it again.
 type Force struct {
-	// When to recreate. Never: report ForceNotAllowed instead. IfImmutable: only for a change that
-	// cannot be made in place. OnChange: for each new revision of a manifest.
+	// When to recreate. Never: report ForceNotAllowed instead. IfImmutable: only for a change that cannot be made in
+	// place. OnChange: once for each new revision of a manifest, even a new label. It adopts an object that already
+	// matches.
 	// +optional
 	// +kubebuilder:default=IfImmutable
 	Policy ForcePolicy `json:"policy,omitempty"`
@@ -14,14 +15,17 @@ type Force struct {
 	// +kubebuilder:default=Automatic
 	Approval Approval `json:"approval,omitempty"`
 
-	// What the delete does to dependents. Auto chooses by kind: a Job's Pods are gone before the
-	// next run starts, and the Pods of a workload keep running where that is safe.
+	// What the delete does to dependents. Foreground deletes them first, and the new object waits for that. Background
+	// deletes them afterwards, so old and new Pods can overlap. Orphan leaves them, and the new object adopts those
+	// that it selects. Auto chooses by kind: a Job's Pods are gone before the next run starts, and the Pods of a
+	// workload keep running where that is safe.
 	// +optional
 	// +kubebuilder:default=Auto
 	Propagation Propagation `json:"propagation,omitempty"`
 
-	// The grace period of the delete. Unset means the object's own. With 0, a Pod's containers may
-	// keep running after its replacement has started.
+	// The grace period of the delete. Unset means the object's own. It applies to the deleted object alone: the Pods
+	// of a Job or a Deployment keep theirs. With 0, a Pod's containers may keep running after its replacement has
+	// started.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=604800
@@ -40,8 +44,9 @@ type Force struct {
 	// +kubebuilder:validation:Maximum=2000
 	MaxInFlight *int32 `json:"maxInFlight,omitempty"`
 
-	// What becomes of existing claims when a StatefulSet's claim template grows: they Expand to
-	// the new size, or Keep theirs.
+	// What becomes of existing claims when a StatefulSet's claim template grows: they Expand to the new size, or Keep
+	// theirs. It also holds for the StatefulSets of a custom resource in the manifests. Switching to Expand later
+	// grows the claims without another recreate.
 	// +optional
 	// +kubebuilder:default=Expand
 	VolumeClaims VolumeClaims `json:"volumeClaims,omitempty"`
@@ -56,8 +61,8 @@ type Force struct {
 
 // Window is a recurring time in which replacements may start.
 type Window struct {
-	// When the window opens, in cron's five fields, such as "0 2 * * *", or as @hourly, @daily,
-	// @weekly, @monthly or @yearly.
+	// When the window opens, in cron's five fields, such as "0 2 * * *", or as @hourly, @daily, @weekly, @monthly or
+	// @yearly. If a clock change skips that time, it opens when the clocks have moved.
 	// +required
 	// +kubebuilder:validation:MaxLength=128
 	// +kubebuilder:validation:XValidation:rule="self.matches('^ *(@(hourly|daily|weekly|monthly|yearly)|([-0-9A-Za-z*?,/]+ +){4}[-0-9A-Za-z*?,/]+) *$')",message="write five cron fields, such as '0 2 * * *'; the time zone goes in timeZone"

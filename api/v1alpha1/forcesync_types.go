@@ -43,14 +43,17 @@ type ForceSyncList struct {
 
 // ForceSyncSpec says which objects to keep in sync, and how.
 type ForceSyncSpec struct {
-	// Whole objects of any kind. A namespaced object without a namespace goes into the
-	// ForceSync's. Status and server-set metadata are dropped.
+	// Whole objects of any kind. A namespaced object without a namespace goes into the ForceSync's. Status and
+	// server-set metadata are dropped. Whoever can read the ForceSync can read these, so keep Secrets in a Secret
+	// under manifestsFrom.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=2000
 	Manifests []runtime.RawExtension `json:"manifests,omitempty"`
 
-	// ConfigMaps and Secrets in this namespace that hold more manifests, as YAML or JSON text.
+	// ConfigMaps and Secrets in this namespace that hold more manifests, as YAML or JSON text. They are read and
+	// watched as the ServiceAccount. A source that is missing, unreadable or without objects stops the sync, and
+	// nothing is pruned. If one key among several is empty, the others are synced, and only the prune waits.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
@@ -69,8 +72,10 @@ type ForceSyncSpec struct {
 	// +kubebuilder:default={}
 	Force Force `json:"force,omitzero"`
 
-	// How an object is changed in place. Apply is a server-side apply and leaves other managers'
-	// fields alone. Replace also removes those, but keeps the UID, finalizers and allocated values.
+	// How an object is changed in place. It never causes a delete. Apply is a server-side apply, and removes other
+	// managers' fields only if they are in the way. Replace removes all of those, on a change and as drift. It keeps
+	// the UID, finalizers, owner references, what controllers and the control plane have noted, allocated values such
+	// as a cluster IP, ignored fields, injected values such as a caBundle, and replicas if the manifest has none.
 	// +optional
 	// +kubebuilder:default=Apply
 	Strategy Strategy `json:"strategy,omitempty"`
@@ -88,8 +93,10 @@ type ForceSyncSpec struct {
 	// +kubebuilder:validation:MaxItems=128
 	IgnoreFields []IgnoreRule `json:"ignoreFields,omitempty"`
 
-	// forcesync.dev annotations for manifests that cannot be edited. An override wins over the
-	// manifest's own annotation, and over earlier overrides.
+	// forcesync.dev annotations for manifests that cannot be edited, such as a chart's. An override wins over the
+	// manifest's own annotation, and over earlier overrides. Adding one is not a new revision. Overrides do not reach
+	// patches, and do not undo helm.sh/resource-policy: keep. An unknown annotation or value is InvalidSpec, even if
+	// the override selects nothing.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=128
@@ -124,14 +131,15 @@ type ForceSyncSpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
 
-	// How long an object may wait for health before the ForceSync is Stalled. The wait goes on, and
-	// ends if the object recovers. Unset means no limit.
+	// How long an object may wait for health, or for its new Pods to take over, before it is Failed and the ForceSync
+	// is Stalled. Nothing is rolled back, and the wait still ends if the object recovers. A new revision starts the
+	// time anew. Unset means no limit.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	HealthTimeoutSeconds int32 `json:"healthTimeoutSeconds,omitempty"`
 
-	// Delete objects that have left the manifests, once everything else is synced and nothing has
-	// failed. Protected objects need an approval.
+	// Delete objects that have left the manifests, once everything else is synced and healthy. Protected objects need
+	// an approval.
 	// +optional
 	// +kubebuilder:default=false
 	Prune bool `json:"prune,omitempty"`
@@ -149,12 +157,15 @@ type ForceSyncSpec struct {
 	// +kubebuilder:validation:Maximum=604800
 	IntervalSeconds int32 `json:"intervalSeconds,omitempty"`
 
-	// Write the plan to status.objects and change nothing. A replacement under way is finished.
+	// Write the plan to status.objects and change nothing. Each entry then has the action, the fields that force a
+	// recreate in replacement.fields, and in its message what else a delete would take. A replacement under way is
+	// finished. Deleting a dry run deletes nothing.
 	// +optional
 	// +kubebuilder:default=false
 	DryRun bool `json:"dryRun,omitempty"`
 
-	// Stop syncing. A replacement under way is finished.
+	// Stop syncing: nothing is changed, repaired or pruned. A replacement under way is finished. Deleting a suspended
+	// ForceSync still follows its deletionPolicy.
 	// +optional
 	// +kubebuilder:default=false
 	Suspend bool `json:"suspend,omitempty"`
@@ -179,8 +190,9 @@ type Source struct {
 	// +kubebuilder:validation:Pattern=`^[-._a-zA-Z0-9]+$`
 	Key string `json:"key,omitempty"`
 
-	// If set, the sync waits until the content has this SHA-256, in hex with or without "sha256:".
-	// It covers the stored bytes of the key, or of all keys joined in sorted order.
+	// If set, the sync waits until the content has this SHA-256, in hex with or without "sha256:". It covers the
+	// stored bytes of the key, or of all keys joined in sorted order. Editing a source does not change the ForceSync's
+	// generation, so without a new digest a wait for Ready can pass on the status of the older content.
 	// +optional
 	// +kubebuilder:validation:MaxLength=71
 	// +kubebuilder:validation:Pattern=`^(sha256:)?[0-9a-f]{64}$`
@@ -204,8 +216,8 @@ type IgnoreRule struct {
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name,omitempty"`
 
-	// JSON pointers, such as /spec/replicas. Write ~1 for a slash inside a key, and * for every
-	// item of a list.
+	// JSON pointers, such as /spec/replicas. Write ~1 for a slash inside a key, and * for every item of a list. A
+	// Secret's stringData is read as data, so write /data/password.
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1

@@ -13,7 +13,9 @@ type Patch struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	Name string `json:"name"`
 
-	// The target's apiVersion, kind and name, and the fields to set, as for a server-side apply.
+	// The target's apiVersion, kind and name, and the fields to set, as for a server-side apply. It may have the
+	// annotations forcesync.dev/wave, approval and propagation. Within a wave, a patch comes after the manifests of
+	// its target's kind.
 	// +required
 	Manifest runtime.RawExtension `json:"manifest"`
 
@@ -42,7 +44,8 @@ type Patch struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.approval) || self.policy == 'IfImmutable'",message="approval has no effect under policy Never: write policy: IfImmutable, or remove approval"
 type PatchForce struct {
-	// Never, or IfImmutable to recreate the target from its live state plus the patch.
+	// Never, or IfImmutable to recreate the target from its live state plus the patch. Every other manager keeps its
+	// fields, including what it writes while the old object is terminating.
 	// +optional
 	// +kubebuilder:default=Never
 	// +kubebuilder:validation:XValidation:rule="self != 'OnChange'",message="a patch recreates its target only when it must: write IfImmutable or Never"

@@ -29,7 +29,7 @@ type ForceSyncStatus struct {
 	// +listType=atomic
 	WrappedSources []WrappedSource `json:"wrappedSources,omitempty"`
 
-	// How many objects match their manifests, out of how many, such as 3/4.
+	// How many objects match their manifests, out of how many, such as 3/4. It is ?/4 if nothing was compared.
 	// +optional
 	Synced string `json:"synced,omitempty"`
 
@@ -100,25 +100,28 @@ type ObjectStatus struct {
 	// A hash of the managed fields as the API server returned them. It reveals drift.
 	// +optional
 	Fingerprint string `json:"fingerprint,omitempty"`
-	// Short hashes of the manifest's values at the fields that admission rewrote. They tell an edit
-	// of such a field from a new answer of a webhook. Never set for a Secret, or what was read from one.
+	// Short hashes of the manifest's values at up to 16 fields that admission rewrote. They tell an edit of such a
+	// field from a new answer of a webhook. Never set for a Secret, or what was read from one, and dropped if the
+	// status would grow too large.
 	// +optional
 	Admitted string `json:"admitted,omitempty"`
 	// A hash of the values that the annotation forcesync.dev/recreate-on named when the manifest was
 	// last synced. It tells whether they have changed once a Job is gone.
 	// +optional
 	RecreateOn string `json:"recreateOn,omitempty"`
-	// The last thing done; in a dry run, or while a delete is held, the plan.
+	// Create, Update, Recreate, Delete, None or Refuse: the last thing done or, in a dry run and while a change is
+	// held, the plan.
 	// +optional
 	Action Action `json:"action,omitempty"`
 	// Why the object needs attention. Empty when it is synced and healthy.
 	// +optional
 	Reason string `json:"reason,omitempty"`
-	// The cause and the remedy. In a very large set, only the first objects have one.
+	// The cause and the remedy. Without a reason, it is only a note. In a very large set, only the first objects have
+	// one.
 	// +optional
 	Message string `json:"message,omitempty"`
-	// Add this to the ForceSync's annotation forcesync.dev/approve to go ahead. It stands for one
-	// UID and one revision.
+	// Add this to the ForceSync's annotation forcesync.dev/approve to go ahead. It stands for one UID and, except for
+	// a prune, one revision.
 	// +optional
 	ApprovalID string `json:"approvalID,omitempty"`
 	// When the wait for health began. It is kept only under spec.healthTimeoutSeconds.
@@ -136,7 +139,7 @@ type ObjectStatus struct {
 	// forcesync.dev/requested-at asks for it.
 	// +optional
 	Attempt *Attempt `json:"attempt,omitempty"`
-	// How a Job's run ended. A Job with a result is not run again for this revision.
+	// How a Job's run ended: Complete or Failed. A Job with a result is not run again for this revision.
 	// +optional
 	Result JobResult `json:"result,omitempty"`
 	// The create of a Job with a TTL whose outcome is not recorded yet. After a crash, it tells that a
@@ -164,7 +167,10 @@ type Replacement struct {
 	// Planned, Deleting, WaitingForDeletion, Recreating or Restoring.
 	// +required
 	Step Step `json:"step"`
-	// The changed fields that cannot be changed in place: the first five.
+	// The first five changed fields that cannot be changed in place, such as
+	// spec.template.spec.containers[migrate].image. A list item's name or position is in brackets, and so is a key
+	// with a dot. If forcesync.dev/recreate-on asks for the recreate, these are its JSON pointers. Under OnChange
+	// there may be none.
 	// +optional
 	// +listType=atomic
 	Fields []string `json:"fields,omitempty"`
@@ -187,7 +193,8 @@ type GivenApproval struct {
 	// The approval's ID.
 	// +required
 	ID string `json:"id"`
-	// The field manager that last wrote the annotation forcesync.dev/approve.
+	// The field manager that last wrote the annotation forcesync.dev/approve. A client chooses that name itself, so
+	// for the user, see the cluster's audit log.
 	// +optional
 	Manager string `json:"manager,omitempty"`
 	// The ForceSync's generation at the time.

@@ -35,14 +35,17 @@ func run() error {
 	options := controllers.Options{NodePortRange: kinds.DefaultNodePorts}
 	settings := ctrl.Options{LeaderElectionReleaseOnCancel: true}
 	var logging zap.Options
-	flag.StringVar(&options.Namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "forcesync-system"), "The operator's own namespace, for journals and the leader's lease.")
-	flag.IntVar(&options.Concurrent, "concurrent", controllers.DefaultConcurrent, "How many ForceSyncs are reconciled at once.")
-	flag.Var(&options.NodePortRange, "node-port-range", "The API server's --service-node-port-range.")
+	flag.StringVar(&options.Namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "forcesync-system"),
+		"The operator's own namespace, for journals, the hash key and the leader's lease. By default from $POD_NAMESPACE.")
+	flag.IntVar(&options.Concurrent, "concurrent", controllers.DefaultConcurrent,
+		"How many ForceSyncs are reconciled at once. A wait takes no slot, and a namespace gets at most half of the slots that the others leave free.")
+	flag.Var(&options.NodePortRange, "node-port-range", "The API server's --service-node-port-range. A dry run accepts a port outside it, so the operator checks that itself.")
 	memory := resource.QuantityValue{Quantity: *resource.NewQuantity(controllers.DefaultMemoryLimit, resource.BinarySI)}
 	if limit, err := resource.ParseQuantity(os.Getenv("MEMORY_LIMIT")); err == nil {
 		memory.Quantity = limit
 	}
-	flag.Var(&memory, "memory-limit", "The container's memory limit. Large ForceSyncs take turns to stay within it.")
+	flag.Var(&memory, "memory-limit",
+		"The container's memory limit, by default from $MEMORY_LIMIT. Large ForceSyncs take turns to stay within it. It also sets Go's limit, unless GOMEMLIMIT does.")
 	watched := flag.String("watch-namespaces", "", "The namespaces whose ForceSyncs are reconciled, with commas. Empty means all.")
 	flag.BoolVar(&settings.LeaderElection, "leader-elect", false, "Elect a leader, so that one replica works at a time.")
 	flag.StringVar(&settings.Metrics.BindAddress, "metrics-bind-address", "0", "The address of the metrics endpoint. 0 turns it off.")

@@ -14,14 +14,6 @@ import (
 	"github.com/forcesync/forcesync/pkg/force"
 )
 
-const changeHelp = `
-
-It plans the whole input first, and changes nothing if any of it is refused. It asks only before a
-delete. What would lose data needs an approval of its own, which --yes does not give.
-
-Before a delete, it saves the old and the new object in a journal: Secrets in the object's namespace.
-If it is interrupted, the same command or kubectl forcesync finish goes on from there. It needs no operator.`
-
 func (p *plugin) applyCommand() *cobra.Command {
 	return p.manifestsCommand("apply", "Apply manifests, and recreate the objects that cannot be changed in place", (*force.Client).Apply)
 }
@@ -37,7 +29,7 @@ func (p *plugin) manifestsCommand(name, short string, begin func(*force.Client, 
 	command := &cobra.Command{
 		Use:     name + " (-f FILE|DIR|- | -k DIR)",
 		Short:   short,
-		Long:    short + "." + changeHelp,
+		Long:    short + "." + applyHelp,
 		Example: "  kubectl forcesync " + name + " -f app.yaml\n  kubectl forcesync " + name + " -k overlays/production --yes",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {

@@ -24,12 +24,9 @@ const maxApprovals = 2 * manifest.MaxObjects
 func (p *plugin) approveCommand() *cobra.Command {
 	var yes bool
 	command := &cobra.Command{
-		Use:   "approve NAME [OBJECT...]",
-		Short: "Show what a held delete would lose, and let it go ahead",
-		Long: `Show what a held delete would lose, and let it go ahead.
-
-OBJECT is KIND/NAME, KIND/NAMESPACE/NAME, a name alone or an approval ID. Without one, everything
-that waits is approved. An approval covers only the UID and the revision that were shown.`,
+		Use:               "approve NAME [OBJECT...]",
+		Short:             "Show what a held delete would lose, and let it go ahead",
+		Long:              approveHelp,
 		Example:           "  kubectl forcesync approve app pvc/data",
 		Args:              needsName(cobra.ArbitraryArgs),
 		ValidArgsFunction: p.completeApproval,

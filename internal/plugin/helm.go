@@ -15,15 +15,6 @@ import (
 	"github.com/forcesync/forcesync/internal/version"
 )
 
-const helmHelp = `Run helm %s, and recreate the objects that Helm cannot change in place.
-
-It takes all of Helm's own arguments and flags, and those below. Before Helm writes anything, it plans the
-whole release, and stops Helm if any of it is refused. It asks only before a delete. What would lose data
-needs an approval of its own, which --yes does not give.
-
-With --dry-run it only shows the plan, and exits 0 for no change, 2 for creates and updates, 3 for a
-recreate or a delete, and 1 for a refusal.`
-
 // helmFlags are ours, and those of Helm's that matter to a plan.
 type helmFlags struct {
 	forceFlags

@@ -20,11 +20,9 @@ import (
 func (p *plugin) pauseCommand() *cobra.Command {
 	var duration time.Duration
 	command := &cobra.Command{
-		Use:   "pause KIND/NAME",
-		Short: "Have the operator leave one object alone for a while",
-		Long: `Have the operator leave one object alone for a while, so that you can change it by hand.
-
-The rest of its ForceSync goes on syncing. When the time is up, your changes are undone like any other drift.`,
+		Use:               "pause KIND/NAME",
+		Short:             "Have the operator leave one object alone for a while",
+		Long:              pauseHelp,
 		Example:           "  kubectl forcesync pause deployment/web --for 1h\n  kubectl forcesync pause deployment/web --for 0   # end the pause now",
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {

@@ -36,12 +36,9 @@ type planOptions struct {
 func (p *plugin) planCommand() *cobra.Command {
 	var options planOptions
 	command := &cobra.Command{
-		Use:   "plan -f FILE|DIR|-",
-		Short: "Show what would be created, updated, recreated or refused",
-		Long: `Show what plain manifests or ForceSyncs would create, update, recreate or delete, and what would be
-refused. It sends only reads and dry runs, with your own rights, and needs no operator.
-
-Exit codes: 0 no change, 2 creates and updates only, 3 a recreate or a delete, 1 a refusal or an error.`,
+		Use:               "plan -f FILE|DIR|-",
+		Short:             "Show what would be created, updated, recreated or refused",
+		Long:              planHelp,
 		Example:           "  helm template app ./chart | kubectl forcesync plan -f - --field-manager helm",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,

@@ -33,6 +33,16 @@ type plugin struct {
 	readsStdin bool
 }
 
+func newPlugin(streams genericiooptions.IOStreams) *plugin {
+	return &plugin{streams: streams, out: newTerminal(streams.Out), notes: newTerminal(streams.ErrOut), connection: genericclioptions.NewConfigFlags(true)}
+}
+
+// Commands returns kubectl forcesync and helm forcesync, for their help.
+func Commands() []*cobra.Command {
+	p := newPlugin(genericiooptions.IOStreams{})
+	return []*cobra.Command{p.rootCommand(), p.helmRootCommand()}
+}
+
 // Run runs one command line, which starts with the program's name, and returns its exit code.
 func Run(ctx context.Context, commandLine []string, streams genericiooptions.IOStreams) int {
 	args := commandLine[1:]
@@ -40,12 +50,7 @@ func Run(ctx context.Context, commandLine []string, streams genericiooptions.IOS
 	if strings.HasPrefix(filepath.Base(commandLine[0]), "kubectl_complete-") {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	p := &plugin{
-		streams:    streams,
-		out:        newTerminal(streams.Out),
-		notes:      newTerminal(streams.ErrOut),
-		connection: genericclioptions.NewConfigFlags(true),
-	}
+	p := newPlugin(streams)
 	root := p.rootCommand()
 	if strings.HasPrefix(filepath.Base(commandLine[0]), "helm-") {
 		root = p.helmRootCommand()
@@ -70,6 +75,7 @@ func (p *plugin) rootCommand() *cobra.Command {
 		Use:               "kubectl-forcesync",
 		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl forcesync"},
 		Short:             "Make changes that need a delete and a create, safely, with or without the operator",
+		Long:              rootHelp,
 		Version:           version.String(),
 		SilenceUsage:      true,
 		SilenceErrors:     true,

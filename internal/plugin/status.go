@@ -16,6 +16,7 @@ func (p *plugin) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "status NAME",
 		Short:             "Show what is wrong with a ForceSync and what it is waiting for",
+		Long:              statusHelp,
 		Args:              needsName(cobra.ExactArgs(1)),
 		ValidArgsFunction: p.completeName,
 		RunE: func(command *cobra.Command, args []string) error {

@@ -27,6 +27,7 @@ func (p *plugin) suspensionCommand(use, short string, suspend bool) *cobra.Comma
 	return &cobra.Command{
 		Use:               use,
 		Short:             short,
+		Long:              short + "." + suspendHelp,
 		Args:              needsName(cobra.ExactArgs(1)),
 		ValidArgsFunction: p.completeName,
 		RunE: func(command *cobra.Command, args []string) error {

@@ -20,6 +20,7 @@ func (p *plugin) syncCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "sync NAME",
 		Short:             "Ask for a sync now, and for a retry of what was refused or restored",
+		Long:              syncHelp,
 		Args:              needsName(cobra.ExactArgs(1)),
 		ValidArgsFunction: p.completeName,
 		RunE: func(command *cobra.Command, args []string) error {

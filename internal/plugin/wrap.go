@@ -27,13 +27,9 @@ func (p *plugin) wrapCommand() *cobra.Command {
 	var specPaths []string
 	var hooks hookMode
 	command := &cobra.Command{
-		Use:   "wrap NAME -f FILE|DIR|-",
-		Short: "Turn plain manifests into a ForceSync",
-		Long: `Turn plain manifests into a ForceSync, without contacting a cluster.
-
-Secrets go into a Secret source and large sets into gzip sources, each with its digest. The output
-holds the Secrets' values, as the input does. A chart's Secrets are marked, so that replacing one of
-their values needs an approval.`,
+		Use:               "wrap NAME -f FILE|DIR|-",
+		Short:             "Turn plain manifests into a ForceSync",
+		Long:              wrapHelp,
 		Example:           "  helm template app ./chart --dry-run=server --take-ownership | kubectl forcesync wrap app -f - | kubectl apply --server-side -f -",
 		Args:              needsName(cobra.ExactArgs(1)),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -67,7 +63,7 @@ their values needs an approval.`,
 	command.Flags().StringVar(&spec.ServiceAccountName, "service-account", "", "The account that the operator acts as (default forcesync)")
 	command.Flags().BoolVar(&spec.Prune, "prune", false, "Delete objects that leave the manifests")
 	command.Flags().BoolVar(&secrets.overwrite, "overwrite-secrets", false, "Let new values replace those of a chart's Secrets without an approval")
-	command.Flags().StringVar(&secrets.salt, "salt", "", "A secret text to put in Secret sources in place of a random one, for output that must not change")
+	command.Flags().StringVar(&secrets.salt, "salt", "", "A secret text to put in Secret sources in place of a random one, for output that must not change. Make it long and random")
 	choiceFlag(command, &spec.DeletionPolicy, "deletion-policy", "What deleting the ForceSync does to its objects", v1alpha1.DeletionPolicyRetain, v1alpha1.DeletionPolicyDelete)
 	choiceFlag(command, &spec.Force.Approval, "approval", "Whether a recreate or a prune waits for a person", v1alpha1.ApprovalAutomatic, v1alpha1.ApprovalManual)
 	choiceFlag(command, &hooks, "hooks", "Take only the Helm hooks that can run as under Helm, or sync all like other objects", hooksAsHelm, hooksOrdinary)

@@ -7,7 +7,9 @@ import (
 	"log"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	watchtools "k8s.io/client-go/tools/watch"
 
@@ -104,21 +106,23 @@ func (b *bench) restartOnce(ctx context.Context, s set, version int) (float64, e
 	if err := errors.Join(b.hold(ctx, s), b.syncUntil(ctx, v1alpha1.ReasonWaitingForDeletion, version, s)); err != nil {
 		return 0, err
 	}
+	// The status is written before the delete is sent.
+	configMaps, name, terminating := b.clientset.CoreV1().ConfigMaps(s.namespace), s.objectNames()[0], &corev1.ConfigMap{}
+	err := wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(ctx context.Context) (_ bool, err error) {
+		terminating, err = configMaps.Get(ctx, name, metav1.GetOptions{})
+		return terminating.DeletionTimestamp != nil, err
+	})
 	b.operator.stop()
-	if err := b.release(ctx, s.namespace, s.objectNames()[0]); err != nil {
+	if err := errors.Join(err, b.release(ctx, s.namespace, name)); err != nil {
 		return 0, err
 	}
-	events, err := b.clientset.CoreV1().ConfigMaps(s.namespace).Watch(ctx, metav1.ListOptions{})
+	events, err := configMaps.Watch(ctx, metav1.ListOptions{ResourceVersion: terminating.ResourceVersion})
 	if err != nil {
 		return 0, err
 	}
 	back := make(chan time.Time, 1)
 	go func() {
-		// A watch can start from a moment ago, when the old object was still there.
-		_, _ = watchtools.UntilWithoutRetry(ctx, events, func(event watch.Event) (bool, error) {
-			object, isObject := event.Object.(metav1.Object)
-			return isObject && event.Type == watch.Added && object.GetDeletionTimestamp() == nil, nil
-		})
+		_, _ = watchtools.UntilWithoutRetry(ctx, events, func(event watch.Event) (bool, error) { return event.Type == watch.Added, nil })
 		back <- time.Now()
 	}()
 	if err := b.operator.restart(ctx); err != nil {

@@ -81,8 +81,10 @@ spec:
                 type: string
               dryRun:
                 default: false
-                description: Write the plan to status.objects and change nothing.
-                  A replacement under way is finished.
+                description: |-
+                  Write the plan to status.objects and change nothing. Each entry then has the action, the fields that force a
+                  recreate in replacement.fields, and in its message what else a delete would take. A replacement under way is
+                  finished. Deleting a dry run deletes nothing.
                 type: boolean
               fieldManager:
                 default: forcesync
@@ -119,8 +121,9 @@ spec:
                     type: integer
                   gracePeriodSeconds:
                     description: |-
-                      The grace period of the delete. Unset means the object's own. With 0, a Pod's containers may
-                      keep running after its replacement has started.
+                      The grace period of the delete. Unset means the object's own. It applies to the deleted object alone: the Pods
+                      of a Job or a Deployment keep theirs. With 0, a Pod's containers may keep running after its replacement has
+                      started.
                     format: int64
                     maximum: 604800
                     minimum: 0
@@ -135,8 +138,9 @@ spec:
                   policy:
                     default: IfImmutable
                     description: |-
-                      When to recreate. Never: report ForceNotAllowed instead. IfImmutable: only for a change that
-                      cannot be made in place. OnChange: for each new revision of a manifest.
+                      When to recreate. Never: report ForceNotAllowed instead. IfImmutable: only for a change that cannot be made in
+                      place. OnChange: once for each new revision of a manifest, even a new label. It adopts an object that already
+                      matches.
                     enum:
                     - Never
                     - IfImmutable
@@ -145,8 +149,10 @@ spec:
                   propagation:
                     default: Auto
                     description: |-
-                      What the delete does to dependents. Auto chooses by kind: a Job's Pods are gone before the
-                      next run starts, and the Pods of a workload keep running where that is safe.
+                      What the delete does to dependents. Foreground deletes them first, and the new object waits for that. Background
+                      deletes them afterwards, so old and new Pods can overlap. Orphan leaves them, and the new object adopts those
+                      that it selects. Auto chooses by kind: a Job's Pods are gone before the next run starts, and the Pods of a
+                      workload keep running where that is safe.
                     enum:
                     - Auto
                     - Background
@@ -156,8 +162,9 @@ spec:
                   volumeClaims:
                     default: Expand
                     description: |-
-                      What becomes of existing claims when a StatefulSet's claim template grows: they Expand to
-                      the new size, or Keep theirs.
+                      What becomes of existing claims when a StatefulSet's claim template grows: they Expand to the new size, or Keep
+                      theirs. It also holds for the StatefulSets of a custom resource in the manifests. Switching to Expand later
+                      grows the claims without another recreate.
                     enum:
                     - Keep
                     - Expand
@@ -179,8 +186,8 @@ spec:
                           type: integer
                         schedule:
                           description: |-
-                            When the window opens, in cron's five fields, such as "0 2 * * *", or as @hourly, @daily,
-                            @weekly, @monthly or @yearly.
+                            When the window opens, in cron's five fields, such as "0 2 * * *", or as @hourly, @daily, @weekly, @monthly or
+                            @yearly. If a clock change skips that time, it opens when the clocks have moved.
                           maxLength: 128
                           type: string
                           x-kubernetes-validations:
@@ -245,8 +252,9 @@ spec:
                 x-kubernetes-list-type: atomic
               healthTimeoutSeconds:
                 description: |-
-                  How long an object may wait for health before the ForceSync is Stalled. The wait goes on, and
-                  ends if the object recovers. Unset means no limit.
+                  How long an object may wait for health, or for its new Pods to take over, before it is Failed and the ForceSync
+                  is Stalled. Nothing is rolled back, and the wait still ends if the object recovers. A new revision starts the
+                  time anew. Unset means no limit.
                 format: int32
                 minimum: 1
                 type: integer
@@ -272,8 +280,8 @@ spec:
                       type: string
                     paths:
                       description: |-
-                        JSON pointers, such as /spec/replicas. Write ~1 for a slash inside a key, and * for every
-                        item of a list.
+                        JSON pointers, such as /spec/replicas. Write ~1 for a slash inside a key, and * for every item of a list. A
+                        Secret's stringData is read as data, so write /data/password.
                       items:
                         maxLength: 512
                         type: string
@@ -304,8 +312,9 @@ spec:
                 type: integer
               manifests:
                 description: |-
-                  Whole objects of any kind. A namespaced object without a namespace goes into the
-                  ForceSync's. Status and server-set metadata are dropped.
+                  Whole objects of any kind. A namespaced object without a namespace goes into the ForceSync's. Status and
+                  server-set metadata are dropped. Whoever can read the ForceSync can read these, so keep Secrets in a Secret
+                  under manifestsFrom.
                 items:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -313,15 +322,18 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               manifestsFrom:
-                description: ConfigMaps and Secrets in this namespace that hold more
-                  manifests, as YAML or JSON text.
+                description: |-
+                  ConfigMaps and Secrets in this namespace that hold more manifests, as YAML or JSON text. They are read and
+                  watched as the ServiceAccount. A source that is missing, unreadable or without objects stops the sync, and
+                  nothing is pruned. If one key among several is empty, the others are synced, and only the prune waits.
                 items:
                   description: Source is a ConfigMap or Secret that holds manifests.
                   properties:
                     digest:
                       description: |-
-                        If set, the sync waits until the content has this SHA-256, in hex with or without "sha256:".
-                        It covers the stored bytes of the key, or of all keys joined in sorted order.
+                        If set, the sync waits until the content has this SHA-256, in hex with or without "sha256:". It covers the
+                        stored bytes of the key, or of all keys joined in sorted order. Editing a source does not change the ForceSync's
+                        generation, so without a new digest a wait for Ready can pass on the status of the older content.
                       maxLength: 71
                       pattern: ^(sha256:)?[0-9a-f]{64}$
                       type: string
@@ -351,8 +363,10 @@ spec:
                 x-kubernetes-list-type: atomic
               overrides:
                 description: |-
-                  forcesync.dev annotations for manifests that cannot be edited. An override wins over the
-                  manifest's own annotation, and over earlier overrides.
+                  forcesync.dev annotations for manifests that cannot be edited, such as a chart's. An override wins over the
+                  manifest's own annotation, and over earlier overrides. Adding one is not a new revision. Overrides do not reach
+                  patches, and do not undo helm.sh/resource-policy: keep. An unknown annotation or value is InvalidSpec, even if
+                  the override selects nothing.
                 items:
                   description: Override sets forcesync.dev annotations on the manifests
                     that it selects.
@@ -408,8 +422,9 @@ spec:
                           type: string
                         policy:
                           default: Never
-                          description: Never, or IfImmutable to recreate the target
-                            from its live state plus the patch.
+                          description: |-
+                            Never, or IfImmutable to recreate the target from its live state plus the patch. Every other manager keeps its
+                            fields, including what it writes while the old object is terminating.
                           enum:
                           - Never
                           - IfImmutable
@@ -425,8 +440,10 @@ spec:
                           policy: IfImmutable, or remove approval'
                         rule: '!has(self.approval) || self.policy == ''IfImmutable'''
                     manifest:
-                      description: The target's apiVersion, kind and name, and the
-                        fields to set, as for a server-side apply.
+                      description: |-
+                        The target's apiVersion, kind and name, and the fields to set, as for a server-side apply. It may have the
+                        annotations forcesync.dev/wave, approval and propagation. Within a wave, a patch comes after the manifests of
+                        its target's kind.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     name:
@@ -477,8 +494,8 @@ spec:
               prune:
                 default: false
                 description: |-
-                  Delete objects that have left the manifests, once everything else is synced and nothing has
-                  failed. Protected objects need an approval.
+                  Delete objects that have left the manifests, once everything else is synced and healthy. Protected objects need
+                  an approval.
                 type: boolean
               readiness:
                 default: Healthy
@@ -500,15 +517,19 @@ spec:
               strategy:
                 default: Apply
                 description: |-
-                  How an object is changed in place. Apply is a server-side apply and leaves other managers'
-                  fields alone. Replace also removes those, but keeps the UID, finalizers and allocated values.
+                  How an object is changed in place. It never causes a delete. Apply is a server-side apply, and removes other
+                  managers' fields only if they are in the way. Replace removes all of those, on a change and as drift. It keeps
+                  the UID, finalizers, owner references, what controllers and the control plane have noted, allocated values such
+                  as a cluster IP, ignored fields, injected values such as a caBundle, and replicas if the manifest has none.
                 enum:
                 - Apply
                 - Replace
                 type: string
               suspend:
                 default: false
-                description: Stop syncing. A replacement under way is finished.
+                description: |-
+                  Stop syncing: nothing is changed, repaired or pruned. A replacement under way is finished. Deleting a suspended
+                  ForceSync still follows its deletionPolicy.
                 type: boolean
             type: object
           status:
@@ -597,8 +618,9 @@ spec:
                           description: The approval's ID.
                           type: string
                         manager:
-                          description: The field manager that last wrote the annotation
-                            forcesync.dev/approve.
+                          description: |-
+                            The field manager that last wrote the annotation forcesync.dev/approve. A client chooses that name itself, so
+                            for the user, see the cluster's audit log.
                           type: string
                         sourceRevision:
                           description: The ForceSync's source revision at the time,
@@ -664,21 +686,23 @@ spec:
                   description: ObjectStatus is the state of one target.
                   properties:
                     action:
-                      description: The last thing done; in a dry run, or while a delete
-                        is held, the plan.
+                      description: |-
+                        Create, Update, Recreate, Delete, None or Refuse: the last thing done or, in a dry run and while a change is
+                        held, the plan.
                       type: string
                     admitted:
                       description: |-
-                        Short hashes of the manifest's values at the fields that admission rewrote. They tell an edit
-                        of such a field from a new answer of a webhook. Never set for a Secret, or what was read from one.
+                        Short hashes of the manifest's values at up to 16 fields that admission rewrote. They tell an edit of such a
+                        field from a new answer of a webhook. Never set for a Secret, or what was read from one, and dropped if the
+                        status would grow too large.
                       type: string
                     apiVersion:
                       description: The object's API group and version.
                       type: string
                     approvalID:
                       description: |-
-                        Add this to the ForceSync's annotation forcesync.dev/approve to go ahead. It stands for one
-                        UID and one revision.
+                        Add this to the ForceSync's annotation forcesync.dev/approve to go ahead. It stands for one UID and, except for
+                        a prune, one revision.
                       type: string
                     attempt:
                       description: |-
@@ -751,8 +775,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     message:
-                      description: The cause and the remedy. In a very large set,
-                        only the first objects have one.
+                      description: |-
+                        The cause and the remedy. Without a reason, it is only a note. In a very large set, only the first objects have
+                        one.
                       type: string
                     name:
                       description: The object's name.
@@ -862,8 +887,9 @@ spec:
                               description: The approval's ID.
                               type: string
                             manager:
-                              description: The field manager that last wrote the annotation
-                                forcesync.dev/approve.
+                              description: |-
+                                The field manager that last wrote the annotation forcesync.dev/approve. A client chooses that name itself, so
+                                for the user, see the cluster's audit log.
                               type: string
                             sourceRevision:
                               description: The ForceSync's source revision at the
@@ -873,8 +899,11 @@ spec:
                           - id
                           type: object
                         fields:
-                          description: 'The changed fields that cannot be changed
-                            in place: the first five.'
+                          description: |-
+                            The first five changed fields that cannot be changed in place, such as
+                            spec.template.spec.containers[migrate].image. A list item's name or position is in brackets, and so is a key
+                            with a dot. If forcesync.dev/recreate-on asks for the recreate, these are its JSON pointers. Under OnChange
+                            there may be none.
                           items:
                             type: string
                           type: array
@@ -904,8 +933,8 @@ spec:
                       - step
                       type: object
                     result:
-                      description: How a Job's run ended. A Job with a result is not
-                        run again for this revision.
+                      description: 'How a Job''s run ended: Complete or Failed. A
+                        Job with a result is not run again for this revision.'
                       type: string
                     revision:
                       description: A hash of the manifest that was last synced. It
@@ -940,7 +969,7 @@ spec:
                 type: string
               synced:
                 description: How many objects match their manifests, out of how many,
-                  such as 3/4.
+                  such as 3/4. It is ?/4 if nothing was compared.
                 type: string
               wrappedSources:
                 description: |-
