@@ -78,18 +78,12 @@ func (r Redactor) matchEnd(text string, at int) int {
 	return end
 }
 
-// overhang returns the end of the values that start in a dump. A bracket in an unquoted value makes the dump seem to end there.
-func (r Redactor) overhang(text string, start, end int) (last int) {
+// overhang returns the end of the values that a dump's end cuts in two. A bracket in a value can make it seem to end there.
+func (r Redactor) overhang(text string, cut int) int {
 	if r.all == nil {
 		return 0
 	}
-	if r.all().hasUnquotedLongValue(text[start:min(end+longValue, len(text))]) {
-		return len(text)
-	}
-	for at := max(start, end-longValue); at < end; at++ {
-		last = max(last, r.all().matchEnd(text, at))
-	}
-	return last
+	return r.all().endAcross(text, cut)
 }
 
 // Text returns s without the values, as one line of valid UTF-8 and at most 400 bytes.
@@ -110,7 +104,7 @@ func (r Redactor) scrub(text string, limit int, dumpAt func(text string, at int)
 		}
 		if dumpEnd, standIn := dumpAt(text, at); dumpEnd > at {
 			out.WriteString(standIn)
-			at, hiddenUntil = dumpEnd, max(hiddenUntil, end, r.overhang(text, at, dumpEnd))
+			at, hiddenUntil = dumpEnd, max(hiddenUntil, end, r.overhang(text, dumpEnd))
 			continue
 		}
 		if end > at && at >= hiddenUntil {

@@ -94,6 +94,7 @@ func FuzzRedaction(f *testing.F) {
 	f.Add("{a:b}", "expected string, got &value.valueUnstructured{Value:", "\n@@ -1 +1 @@")
 	for _, padding := range []string{"", strings.Repeat("a", 2*longValue)} {
 		f.Add(padding+")a:b}"+padding, "expected string, got &value.valueUnstructured{Value:", "}")
+		f.Add(padding+")a:", `expected string, got &value.valueUnstructured{"Value:`, "}")
 	}
 	f.Fuzz(func(t *testing.T, filling, before, after string) {
 		// The value starts and ends with a mark that occurs nowhere else, so any mark in the output is a leak.

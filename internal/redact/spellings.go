@@ -92,13 +92,14 @@ func (s spellings) add(spelling string) {
 	if s[spelling[0]] == nil {
 		s[spelling[0]] = map[string]struct{}{}
 	}
-	s[spelling[0]][spelling[:min(len(spelling), longValue)]] = struct{}{}
+	s[spelling[0]][spelling] = struct{}{}
 }
 
 // matchEnd returns the end of the longest value that starts at text[at], or 0.
 func (s spellings) matchEnd(text string, at int) int {
 	longest := 0
 	for spelling := range s[text[at]] {
+		spelling = spelling[:min(len(spelling), longValue)]
 		end := at + len(spelling)
 		if strings.HasPrefix(text[at:], spelling) && (len(spelling) >= shortValue || isToken(text, at, end)) {
 			longest = max(longest, end)
@@ -107,16 +108,17 @@ func (s spellings) matchEnd(text string, at int) int {
 	return longest
 }
 
-// hasUnquotedLongValue looks for the values whose ends are not known.
-func (s spellings) hasUnquotedLongValue(text string) bool {
+// endAcross returns the end of the last value that starts before text[cut] and ends after it, or 0.
+func (s spellings) endAcross(text string, cut int) (end int) {
 	for _, known := range s {
 		for spelling := range known {
-			if len(spelling) == longValue && strings.Count(text, spelling) > strings.Count(text, `"`+spelling) {
-				return true
+			from := max(0, cut-len(spelling)+1)
+			if at := strings.LastIndex(text[from:min(len(text), cut+len(spelling)-1)], spelling); at >= 0 {
+				end = max(end, from+at+len(spelling))
 			}
 		}
 	}
-	return false
+	return end
 }
 
 // isToken reports whether text[start:end] stands alone, and not in a word or in a field path such
