@@ -30,7 +30,7 @@ linters:
   settings:
     depguard:
       rules:
-        # Each layer may import only those below it: see docs/architecture.md.
+        # Each layer may import only those below it: see docs/concepts/architecture.md.
         source:
           files: ["**/internal/source/*.go"]
           deny:

@@ -39,7 +39,7 @@ var (
 
 func (v shopVersion) image() string { return "example.invalid/web:" + strconv.Itoa(v.number) }
 
-// The steps are those of docs/integrations.md.
+// The steps are those of docs/how-to/move-objects.md.
 func TestRoundTripWithFlux(t *testing.T) {
 	k := newKustomization(t)
 	k.commit(k.shop(shopInstalled, "")...)

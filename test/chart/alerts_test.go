@@ -24,7 +24,7 @@ func TestEachReasonRaisesOneDocumentedAlertUnlessItWasAskedFor(t *testing.T) {
 	text, err := os.ReadFile(chartDir + "/files/alerts.yaml")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(yaml.Unmarshal(text, &file)).To(Succeed())
-	manual, err := os.ReadFile("../../docs/monitoring.md")
+	manual, err := os.ReadFile("../../docs/how-to/monitor.md")
 	g.Expect(err).NotTo(HaveOccurred())
 
 	for reason, want := range map[string]string{

@@ -6,7 +6,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// The steps are those of docs/integrations.md.
+// The steps are those of docs/how-to/move-objects.md.
 func TestObjectMovesFromAReleaseIntoAForceSyncWithoutADelete(t *testing.T) {
 	withEachHelm(t, func(t *testing.T, helm string) {
 		c := newCluster(t, helm)

@@ -70,7 +70,7 @@ func (h *harness) applyExample(object *unstructured.Unstructured) *forceSync {
 
 func TestEveryExampleIsAcceptedAndUnderstood(t *testing.T) {
 	t.Parallel()
-	for _, pattern := range []string{"README.md", "docs/*.md", "config/samples/*.yaml"} {
+	for _, pattern := range []string{"README.md", "docs/*.md", "docs/*/*.md", "config/samples/*.yaml"} {
 		paths, err := filepath.Glob(filepath.Join(projectRoot, pattern))
 		NewWithT(t).Expect(paths, err).NotTo(BeEmpty(), pattern)
 		for _, path := range paths {
@@ -104,16 +104,24 @@ func checkExamples(h *harness, documents []string) {
 	}
 }
 
-// example returns the ForceSync under a heading of a page in docs. Names that the whole cluster
-// would share become the test's own.
-func (h *harness) example(page, heading string) string {
+// section returns what is under a heading of a how-to.
+func (h *harness) section(heading string) string {
 	h.t.Helper()
-	text, err := os.ReadFile(filepath.Join(projectRoot, "docs", page))
-	h.must(err)
-	_, section, _ := strings.Cut(string(text), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	documents := forceSyncsIn(page, section)
-	h.Expect(documents).To(HaveLen(1), "the examples under %q in %s", heading, page)
+	for _, page := range howTos(h.t) {
+		if _, section, found := strings.Cut(readPage(h.t, page), "\n## "+heading+"\n"); found {
+			section, _, _ = strings.Cut(section, "\n## ")
+			return section
+		}
+	}
+	h.t.Fatalf("no how-to has the heading %q", heading)
+	return ""
+}
+
+// example returns the ForceSync under a heading. Names that the whole cluster would share become the test's own.
+func (h *harness) example(heading string) string {
+	h.t.Helper()
+	documents := forceSyncsIn("section.md", h.section(heading))
+	h.Expect(documents).To(HaveLen(1), "the examples under %q", heading)
 	return strings.NewReplacer(
 		"storageClassName: expandable", "storageClassName: $NS",
 		"storage.example.com/v1", "$NS.example.invalid/v1", "kind: Bucket", "kind: Widget",

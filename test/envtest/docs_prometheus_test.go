@@ -19,7 +19,7 @@ func TestRecipeGrowsThePrometheusDisks(t *testing.T) {
 	h.apply("admin", widgetCRD)
 	shown := strings.NewReplacer(
 		"monitoring.coreos.com/v1", "$NS.example.invalid/v1", "kind: Prometheus", "kind: Widget", "prometheus-main-db", "data", "prometheus-main", "db",
-	).Replace(h.example("recipes.md", "Grow a Prometheus's disks"))
+	).Replace(h.example("Grow a Prometheus's disks"))
 	withoutPatch := func(document string) *unstructured.Unstructured {
 		object := h.parseExample(document)
 		unstructured.RemoveNestedField(object.Object, "spec", "patches")

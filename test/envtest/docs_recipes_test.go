@@ -15,7 +15,7 @@ import (
 
 var markedEdit = regexp.MustCompile(`(?m)^(.*?): .*# was (.*)$`)
 
-// recipe is an example of docs/recipes.md, synced as it was before the edit that it shows.
+// recipe is an example of a how-to, synced as it was before the edit that it shows.
 type recipe struct {
 	*forceSync
 	shown string
@@ -23,7 +23,7 @@ type recipe struct {
 
 func (h *harness) startRecipe(heading string) recipe {
 	h.t.Helper()
-	shown := h.example("recipes.md", heading)
+	shown := h.example(heading)
 	h.Expect(shown).To(MatchRegexp(markedEdit.String()))
 	fs := h.applyExample(h.parseExample(markedEdit.ReplaceAllString(shown, "$1: $2")))
 	fs.waitSynced()
@@ -58,7 +58,7 @@ func TestRecipeRerunsAJobWithoutOverlap(t *testing.T) {
 func TestRecipeGrowsDisks(t *testing.T) {
 	h := newHarness(t, asNamespaceAdmin())
 	h.provideStorage(true, databaseClaims...)
-	r := h.startRecipe("Grow a StatefulSet's disks")
+	r := h.startRecipe("Grow the disks in your own manifest")
 	database := h.waitDatabase()
 
 	r.makeEdit("StatefulSet", "db")
@@ -92,7 +92,8 @@ func TestRecipeChangesALoadBalancersClass(t *testing.T) {
 
 	old := r.makeEdit("Service", "edge")
 
-	r.approve("Service", "edge")
+	r.waitReason(v1alpha1.ReasonAwaitingApproval)
+	h.newReader().follow(h.section("Change a load balancer's class"))
 	h.waitNewUID("Service", "edge", old)
 	h.Expect(h.field("Service", "edge", serviceAddresses)).To(Equal(addresses))
 }
@@ -142,7 +143,7 @@ func TestRecipeReplacesAtNightOneAtATime(t *testing.T) {
 	h.apply("user", frozenConfigMap("a", "one"), frozenConfigMap("b", "one"),
 		plainConfigMap("shards", h.blockYAML([]string{frozenConfigMap("a", "two"), frozenConfigMap("b", "two")})))
 	release := h.hold("ConfigMap", "a")
-	fs := h.applyExample(h.parseExample(h.example("recipes.md", "Replace at night, one at a time")))
+	fs := h.applyExample(h.parseExample(h.example("Replace at night, one at a time")))
 	h.Expect(fs.waitReason(v1alpha1.ReasonOutsideWindow)).To(ContainSubstring("2030-07-11"))
 
 	clock.SetTime(windowOpens.Add(25 * time.Hour))
@@ -153,15 +154,14 @@ func TestRecipeReplacesAtNightOneAtATime(t *testing.T) {
 	fs.waitReady()
 }
 
-func TestRecipeEditsAnImmutableConfigMap(t *testing.T) {
+func TestRecreateOfAnImmutableConfigMapWarnsOfOldContent(t *testing.T) {
 	h := newHarness(t, asNamespaceAdmin())
-	r := h.startRecipe("Edit an immutable ConfigMap")
+	fs := h.syncFrozen("")
 
-	r.makeEdit("ConfigMap", "settings")
+	fs.setValue("two")
 
-	h.waitField("ConfigMap", "settings", ".data.level", "debug")
-	r.waitEvent(v1alpha1.EventCaution)
-	h.Expect(h.kubectl("", "events", "--for", "forcesync/settings")).To(containAll("Warning", "Caution", "old content"))
+	fs.waitEvent(v1alpha1.EventCaution)
+	h.Expect(h.kubectl("", "events", "--for", "forcesync/app")).To(containAll("Warning", "Caution", "old content"))
 }
 
 func TestPatchExamplesLandAndEndAsThePageSays(t *testing.T) {
@@ -172,11 +172,10 @@ func TestPatchExamplesLandAndEndAsThePageSays(t *testing.T) {
 
 	for _, test := range []struct{ heading, kind, path, patched, ended string }{
 		{"Add a label", "Deployment", `.metadata.labels.example\.com/cost-center`, "shop", ""},
-		{"Add a ConfigMap key", "ConfigMap", ".data", `{"key":"x","timeout":"30s"}`, `{"key":"x"}`},
 		{"Override an image", "Deployment", firstImage, "example.com/web:hotfix", "example.invalid/web:1"},
 		{"Swap a volume's ConfigMap", "Deployment", volume, "web-custom", "web-custom"},
 	} {
-		fs := h.applyExample(h.parseExample(h.example("patches.md", test.heading)))
+		fs := h.applyExample(h.parseExample(h.example(test.heading)))
 		fs.waitSynced()
 		h.Expect(h.field(test.kind, "web", test.path)).To(Equal(test.patched), test.heading)
 		fs.delete()
@@ -194,7 +193,7 @@ func TestPatchExampleGrowsTheDisksOfAHelmRelease(t *testing.T) {
 	h.deployRelease(databaseSet("10Gi"))
 	database := h.waitDatabase()
 
-	fs := h.applyExample(h.parseExample(h.example("patches.md", "Grow the disks of a Helm release")))
+	fs := h.applyExample(h.parseExample(h.example("Grow the disks of a Helm release")))
 
 	database.expectUndisturbed()
 	h.waitClaimSize("20Gi", databaseClaims...)

@@ -10,7 +10,7 @@ import (
 
 const syncVerbs = "get,list,watch,create,patch,delete"
 
-// withNarrowRole gives the tenant what docs/security.md asks for to recreate some resources, such as
+// withNarrowRole gives the tenant what docs/reference/rights.md asks for to recreate some resources, such as
 // "jobs,pods", and the rights without which a delete is held. It has none of the optional ones.
 func withNarrowRole(resources string) harnessOption {
 	return withRights(allow(syncVerbs, "*", resources), allow("list", "", "persistentvolumeclaims,resourcequotas"),

@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// These tests keep the comparison in docs/force.md true. No operator takes part.
+// These tests keep the comparison in docs/reference/other-tools.md true. No operator takes part.
 
 func TestKubectlDeletesBeforeItFindsAMistake(t *testing.T) {
 	t.Parallel()

@@ -13,7 +13,7 @@ import (
 	"github.com/forcesync/forcesync/test/controlplane"
 )
 
-// The steps are those of docs/integrations.md. Flux's round trip is in test/bench, the module that has its engine.
+// The steps are those of docs/how-to/move-objects.md. Flux's round trip is in test/bench, the module that has its engine.
 
 func TestRoundTripWithHelm(t *testing.T) {
 	t.Parallel()
