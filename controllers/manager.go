@@ -100,7 +100,7 @@ func NewManager(config *rest.Config, settings ctrl.Options, options Options) (ct
 	if err != nil {
 		return nil, err
 	}
-	own, err := cluster.Direct()
+	own, err := cluster.ForJournals()
 	if err != nil {
 		return nil, err
 	}

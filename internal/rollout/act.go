@@ -60,7 +60,7 @@ func (p *pass) noteLostStatus(d *decision) {
 	if d.live == nil || d.stored != nil && (d.stored.UID == d.live.GetUID() || d.stored.Reason != "") {
 		return
 	}
-	if d.live.GetCreationTimestamp().Time.Before(p.set.CreatedAt) && replace.IsMarkedBy(d.live, p.set.Owner, d.member.target.Manager) && !p.statusLost.Swap(true) {
+	if d.live.GetCreationTimestamp().Time.Before(p.set.CreatedAt) && p.set.hasMarked(d.item) && !p.statusLost.Swap(true) {
 		p.note(d.item, v1alpha1.EventCaution, d.live.GetUID(), "it has this ForceSync's mark, but is not the object on record, as after a restore from a backup. "+
 			"What is not in the status is forgotten: objects to prune, replacements under way, Jobs that have run and the history. Check for objects that are missing or left over.")
 	}

@@ -205,11 +205,19 @@ func (e *examiner) judge(d *decision) {
 // hasSpentItsDelete is for a set that has come back from a backup without its records, or with another
 // cluster's. Only the marks on an object then tell that its manifest has not been edited, or may not have been.
 func (e *examiner) hasSpentItsDelete(d *decision) bool {
-	if d.member.patch != nil || d.record.UID == d.live.GetUID() || !replace.IsMarkedBy(d.live, e.set.Owner, d.member.target.Manager) {
+	if d.record.UID == d.live.GetUID() || !e.set.hasMarked(d.item) {
 		return false
 	}
 	edit := policy.EditOf(v1alpha1.ObjectStatus{Revision: replace.StampOf(d.live)}, d.member.target.Revision, d.rules)
 	return edit == policy.Unchanged || edit == policy.Unknown && e.set.Key != nil && hashkey.IsKeyed(replace.StampOf(d.live))
+}
+
+// hasMarked reports whether the set has synced the live object, or the one that it was restored from. Operators copy
+// the marks to their own objects, so those count under our field manager or, as an export has none, with the manifest's revision.
+func (s *Set) hasMarked(it *item) bool {
+	target := it.member.target
+	return it.member.patch == nil && (replace.IsMarkedBy(it.live, s.Owner, target.Manager) ||
+		s.Owner != "" && it.live.GetAnnotations()[v1alpha1.AnnotationOwner] == s.Owner && replace.StampOf(it.live) == target.Revision)
 }
 
 // displaced reports whether somebody else's object has taken the place of the one on record.

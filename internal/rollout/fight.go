@@ -1,10 +1,12 @@
 package rollout
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -105,14 +107,21 @@ func (p *pass) markContested(it *item, message string) {
 	it.cached.fight.restsUntil = time.Now().Add(it.cached.trouble.pollDelay(v1alpha1.ReasonContested))
 }
 
-// keepResting leaves as they are the contested items that were looked at a moment ago, and returns the others.
+// restAfterLostRace is for a rival that writes faster than a repair takes, so that none succeeds and counts as a round.
+func (it *item) restAfterLostRace(err error) {
+	if errors.Is(err, replace.ErrChanged) || apierrors.IsConflict(err) {
+		it.cached.fight.restsUntil = time.Now().Add(it.cached.trouble.delay(v1alpha1.ReasonRetrying))
+	}
+}
+
+// keepResting leaves as they are the items that somebody fights for and that were looked at a moment ago. It returns the others.
 func (p *pass) keepResting(items []*item) []*item {
 	return where(items, func(it *item) bool {
-		rest := time.Until(it.cached.fight.restsUntil)
-		if rest <= 0 || it.record.Reason != v1alpha1.ReasonContested || it.isEdited() {
+		rest, reason := time.Until(it.cached.fight.restsUntil), it.record.Reason
+		if rest <= 0 || reason != v1alpha1.ReasonContested && reason != v1alpha1.ReasonRetrying || it.isEdited() || it.record.InFlight() {
 			return true
 		}
-		it.phase, it.blocksOnlyItself = PhaseOf(v1alpha1.ReasonContested), true
+		it.phase, it.blocksOnlyItself = PhaseOf(reason), true
 		p.retryIn(rest)
 		return false
 	})

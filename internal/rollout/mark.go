@@ -82,6 +82,8 @@ func (p *pass) fail(it *item, err error) {
 	it.retrying, it.collides = refusal.Transient(problem), it.isNew() && refusal.MayCollide(err)
 	if p.mark(it, problem.Reason, p.options.Remedies.After(problem.Message, problem.Remedy)); problem.Reason == v1alpha1.ReasonPaused {
 		p.awaitEndOfPause(it)
+	} else if it.retrying {
+		it.restAfterLostRace(err)
 	}
 }
 

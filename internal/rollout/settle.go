@@ -32,6 +32,10 @@ func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) err
 	}
 	record.UID, record.Revision, record.Fingerprint = synced.UID, synced.Revision, synced.Fingerprint
 	record.Admitted, record.RecreateOn, record.Launch = synced.Admitted, synced.RecreateOn, nil
+	if it.member.options.CreateOnly {
+		// Its manifest may have been edited since the create, so a difference is not the work of admission.
+		record.Admitted = ""
+	}
 	if kinds.Of(live).RunsOnce && record.Patch == nil {
 		record.Result = kinds.JobResult(live)
 	}
@@ -40,7 +44,7 @@ func (p *pass) settle(ctx context.Context, lookups *kinds.Lookups, it *item) err
 	}
 	growth, err := p.growClaims(ctx, lookups, it, live)
 	if len(growth.Expanded) > 0 {
-		p.note(it, v1alpha1.EventClaimsExpanded, live.GetUID(), "grew the claims %s.", refusal.ShortList(growth.Expanded))
+		p.note(it, v1alpha1.EventClaimsExpanded, live.GetUID(), "asked for more storage for the claims %s.", refusal.ShortList(growth.Expanded))
 	}
 	if err != nil {
 		return err

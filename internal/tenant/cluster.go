@@ -43,14 +43,20 @@ func Connect(config *rest.Config) (*Cluster, error) {
 // As returns a client that impersonates a ServiceAccount.
 func (c *Cluster) As(account Account) (*Client, error) {
 	// Impersonation has to wrap the transport: a client built on a shared one ignores config.Impersonate.
-	return c.client(account, transport.NewImpersonatingRoundTripper(transport.ImpersonationConfig{UserName: account.User()}, c.transport))
+	impersonating := transport.NewImpersonatingRoundTripper(transport.ImpersonationConfig{UserName: account.User()}, c.transport)
+	return c.client(account, throttledTransport{c.throttles, account, impersonating})
 }
 
-// Direct returns a client that impersonates nobody. The operator uses it for its journals alone, and a one-off run for everything.
-func (c *Cluster) Direct() (*Client, error) { return c.client(Account{}, c.transport) }
+// Direct returns a client that impersonates nobody, for a one-off run.
+func (c *Cluster) Direct() (*Client, error) {
+	return c.client(Account{}, throttledTransport{c.throttles, Account{}, c.transport})
+}
+
+// ForJournals returns the operator's own client. All tenants share it, so none of its requests waits for another.
+func (c *Cluster) ForJournals() (*Client, error) { return c.client(Account{}, c.transport) }
 
 func (c *Cluster) client(account Account, roundTripper http.RoundTripper) (*Client, error) {
-	httpClient := &http.Client{Transport: throttledTransport{c.throttles, account, roundTripper}}
+	httpClient := &http.Client{Transport: roundTripper}
 	restClient, err := rest.UnversionedRESTClientForConfigAndClient(c.config, httpClient)
 	if err != nil {
 		return nil, fmt.Errorf("make a client: %w", err)

@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"sync"
@@ -9,8 +10,12 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// throttleMemory is how long an account is treated as throttled after the server has last said so.
-const throttleMemory = time.Minute
+const (
+	// throttleMemory is how long an account is treated as throttled after the server has last said so.
+	throttleMemory = time.Minute
+	// writePatience keeps slow rehearsals from delaying the create of an object that is missing.
+	writePatience = 2 * time.Second
+)
 
 // throttles sends the requests of a throttled account one at a time. The server tells all that it turns
 // away to come back at the same moment, so sent together they would be turned away again and again.
@@ -32,10 +37,7 @@ type throttledTransport struct {
 
 func (t throttledTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if throttled := t.of(t.account); throttled != nil {
-		if err := throttled.turn.Acquire(request.Context(), 1); err != nil {
-			return nil, err
-		}
-		defer throttled.turn.Release(1)
+		defer throttled.await(request)()
 	}
 	response, err := t.next.RoundTrip(request)
 	// Priority and fairness answers in plain text. A disruption budget's 429 is a Status.
@@ -43,6 +45,20 @@ func (t throttledTransport) RoundTrip(request *http.Request) (*http.Response, er
 		t.note(t.account)
 	}
 	return response, err
+}
+
+// await returns when it is the request's turn, or when it cannot wait any longer.
+func (t *throttle) await(request *http.Request) (done func()) {
+	ctx := request.Context()
+	if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, writePatience)
+		defer cancel()
+	}
+	if t.turn.Acquire(ctx, 1) != nil {
+		return func() {}
+	}
+	return func() { t.turn.Release(1) }
 }
 
 func (t *throttles) of(account Account) *throttle {

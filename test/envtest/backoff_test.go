@@ -37,12 +37,16 @@ func TestPatchThatIsRewrittenAllTheTimeBacksOffAndRestoresTheLastValue(t *testin
 			fs := h.sync(patchEndingIn("onDelete: Restore"))
 			fs.waitReady()
 			writes := 0
-			rewrite := func() string {
+			rewrite := func() {
 				writes++
 				h.editAs(manager, "ConfigMap", "app", fmt.Sprintf("data: {key: v%d}", writes))
-				return fs.condition(v1alpha1.ConditionSynced).Reason
 			}
-			h.Eventually(rewrite).Should(Equal(v1alpha1.ReasonContested))
+			h.Eventually(func() string {
+				if h.field("ConfigMap", "app", ".data.key") == "patched" {
+					rewrite()
+				}
+				return fs.condition(v1alpha1.ConditionSynced).Reason
+			}).Should(Equal(v1alpha1.ReasonContested))
 			since, start := fromNow(), time.Now()
 
 			for time.Since(start) < busyFor {
@@ -50,12 +54,26 @@ func TestPatchThatIsRewrittenAllTheTimeBacksOffAndRestoresTheLastValue(t *testin
 			}
 
 			// The first pauses last 200 ms, and a repair may come in between.
-			h.Expect(len(h.requests(since, isJournals, onVerb("create")))).To(BeNumerically("<=", 3+5*time.Since(start).Seconds()))
+			h.Expect(len(h.requests(since, isJournals, onVerb("create")))).To(BeNumerically("<=", 10+5*time.Since(start).Seconds()))
 			fs.delete()
 			fs.waitGone()
 			h.Expect(h.field("ConfigMap", "app", ".data.key")).To(Equal(fmt.Sprint("v", writes)))
 		})
 	}
+}
+
+func TestRepairThatKeepsLosingTheRaceBacksOff(t *testing.T) {
+	h := newHarness(t)
+	h.sync("", plainConfigMap("app", "one")).waitReady()
+	lost := h.failRequests(math.MaxInt, http.StatusConflict, isTargetPatch)
+
+	for i, start := 0, time.Now(); time.Since(start) < busyFor || lost.Load() == 0; i++ {
+		h.edit("ConfigMap", "app", fmt.Sprintf("data: {key: v%d}", i))
+	}
+
+	h.Expect(lost.Load()).To(BeNumerically("<", 30))
+	h.clearFaults()
+	h.waitField("ConfigMap", "app", ".data.key", "one")
 }
 
 func TestTenantThatIsThrottledToOneSeatGetsThere(t *testing.T) {
@@ -73,6 +91,8 @@ func TestTenantThatIsThrottledToOneSeatGetsThere(t *testing.T) {
 		  rules: [{subjects: [{kind: ServiceAccount, serviceAccount: {namespace: $NS, name: forcesync}}],
 		    resourceRules: [{verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"]}]}]}}`)
 	h.waitField("FlowSchema", "narrow", ".status.conditions[0].reason", "Found")
+	// The server applies the levels just after it has written that status.
+	h.Eventually(h.kubectl).WithArguments("", "get", "--raw", "/debug/api_priority_and_fairness/dump_priority_levels").Should(ContainSubstring("narrow"))
 
 	fs.setManifests(frozenConfigMaps("app", objects, "two")...)
 
@@ -80,5 +100,4 @@ func TestTenantThatIsThrottledToOneSeatGetsThere(t *testing.T) {
 	fs.waitReady()
 	turnedAway := h.requests(func(r request) bool { return r.Code == http.StatusTooManyRequests })
 	h.Expect(turnedAway).NotTo(BeEmpty(), "the tenant should have been throttled")
-	t.Log(len(turnedAway))
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,6 +53,22 @@ func TestForceSyncFromABackupDeletesOnlyForAnEdit(t *testing.T) {
 	h.expectDeleted()
 	fs.restoreFromBackup("", plainConfigMap("app", "two")).waitReady()
 	h.Expect(h.deletedUIDs()).To(HaveLen(1))
+}
+
+func TestObjectRestoredFromAnExportIsNotDeletedUnasked(t *testing.T) {
+	h := newHarness(t)
+	fs := h.sync("", frozenConfigMap("app", "one"))
+	fs.waitReady()
+	h.operator.crash()
+	export := h.kubectl("", "get", "configmap/app", "-o", "yaml")
+	h.delete("ConfigMap", "app")
+	h.kubectl(strings.Replace(export, "key: one", "key: hotfix", 1), "create", "-f", "-")
+
+	fs = fs.restoreFromBackup("", frozenConfigMap("app", "one"))
+
+	fs.waitEvent(v1alpha1.EventCaution, "backup")
+	h.Expect(fs.object("ConfigMap", "app").ApprovalID).NotTo(BeEmpty())
+	h.expectDeleted()
 }
 
 func TestPatchFromABackupSaysThatItCannotRestore(t *testing.T) {

@@ -104,7 +104,7 @@ func TestCreateOnlyObjectIsNeverChanged(t *testing.T) {
 	h.waitField("ConfigMap", "app", ".data.key", "two")
 	fs.setManifests(once("three"))
 	fs.waitReady()
-	fs.setManifests(frozenConfigMap("app", "three"))
+	fs.set("force: {policy: IfImmutable}", frozenConfigMap("app", "three"))
 	h.waitField("ConfigMap", "app", ".data.key", "three")
 }
 
