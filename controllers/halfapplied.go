@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"strings"
 	"time"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -26,7 +27,7 @@ func (t *tracker) excuseHalfApplied(fs *v1alpha1.ForceSync, set *rollout.Set, no
 	}
 	left := max(0, applyGrace-now.Sub(t.halfAppliedAt))
 	if left > 0 {
-		set.Problem = refusal.New(problem.Reason, "An apply may be under way. %s", problem.Message)
+		set.Problem = refusal.New(problem.Reason, "%s, unless an apply is still under way.", strings.TrimSuffix(problem.Message, "."))
 	}
 	return left
 }

@@ -27,9 +27,13 @@ func remedy(fs *v1alpha1.ForceSync, report *rollout.Report, reason string, isRea
 	}
 	held, hurries := policy.ApprovedTogether(offered)
 	named := slices.ContainsFunc(held, func(object v1alpha1.ObjectStatus) bool { return object.Reason == reason })
-	switch {
-	case len(held) == 0 || !named && !isReady:
+	if len(held) == 0 || !named && !isReady {
 		return text
+	}
+	if id := strayApproval(fs, report); id != "" && named {
+		text += " The last ID that was given, " + id + ", is not for this."
+	}
+	switch {
 	case hurries && len(held) > 1:
 		text += fmt.Sprintf(" %d deletes wait. To approve them now, without waiting: ", len(held))
 	case hurries && held[0].Action == v1alpha1.ActionDelete:
@@ -42,6 +46,20 @@ func remedy(fs *v1alpha1.ForceSync, report *rollout.Report, reason string, isRea
 		text += " To approve " + held[0].String() + ": "
 	}
 	return text + approveCommand(fs, held)
+}
+
+// strayApproval returns the newest ID in the annotation if nothing shows that it is of use: it may be mistyped, or for an earlier edit.
+func strayApproval(fs *v1alpha1.ForceSync, report *rollout.Report) string {
+	ids := policy.ApprovalIDs(fs.Annotations[v1alpha1.AnnotationApprove])
+	// An object that waits for its wave, or is at work, may be using the ID.
+	if len(ids) == 0 || slices.ContainsFunc(report.Objects, func(o rollout.Object) bool { return o.Phase == rollout.Pending || o.Phase == rollout.Working }) {
+		return ""
+	}
+	last := ids[len(ids)-1]
+	if slices.ContainsFunc(report.History, func(entry v1alpha1.HistoryEntry) bool { return entry.Approval != nil && entry.Approval.ID == last }) {
+		return ""
+	}
+	return last
 }
 
 // approveCommand covers every held object, and keeps the approvals that a held stage may not have used yet.

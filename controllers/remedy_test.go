@@ -75,3 +75,15 @@ func TestApproveCommandKeepsEarlierIDsAndNothingElse(t *testing.T) {
 		})
 	}
 }
+
+func TestRemedyNamesAnIDThatApprovesNothing(t *testing.T) {
+	g, held := NewWithT(t), heldObject(1, v1alpha1.ReasonAwaitingApproval)
+	say := func(report rollout.Report) string {
+		report.Objects = append(report.Objects, held)
+		return remedy(approving(idOf(7)), &report, v1alpha1.ReasonAwaitingApproval, true)
+	}
+
+	g.Expect(say(rollout.Report{})).To(HavePrefix(" The last ID that was given, " + idOf(7) + ", is not for this."))
+	g.Expect(say(rollout.Report{History: []v1alpha1.HistoryEntry{{Approval: &v1alpha1.GivenApproval{ID: idOf(7)}}}})).To(HavePrefix(" To approve"))
+	g.Expect(say(rollout.Report{Objects: []rollout.Object{objectIn("shop", "approved", rollout.Pending, v1alpha1.ReasonPending)}})).To(HavePrefix(" To approve"))
+}

@@ -10,10 +10,11 @@ permissions:
 
 env:
   TOOLS_FROM: releases
-  RELEASE_IMAGE: ghcr.io/${{ github.repository }}
+  RELEASE_IMAGE: ghcr.io/forcesync/forcesync
 
 jobs:
   release:
+    if: github.repository == 'forcesync/forcesync'
     runs-on: ubuntu-latest
     timeout-minutes: 150
     steps:

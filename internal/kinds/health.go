@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"strings"
 	"time"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -54,5 +55,5 @@ func judgeHealth(object *unstructured.Unstructured) Health {
 	case result.Status == status.FailedStatus:
 		return Health{Reason: v1alpha1.ReasonFailed, Message: result.Message}
 	}
-	return Waiting(result.Message)
+	return Waiting("not healthy yet: " + strings.Replace(result.Message, "Pending termination:", "old Pods left:", 1))
 }

@@ -2,6 +2,8 @@ package kinds
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,7 +60,8 @@ func (g *ClaimGrowth) Run(ctx context.Context) error {
 		}
 		return nil
 	}
-	var small []string
+	// small has the names of the claims that stay so, by the cause.
+	small := map[string][]string{}
 	templated := withTemplates(owners, claims)
 	for _, claim := range templated {
 		size := *claim.template.Resources.Requests.Storage()
@@ -66,7 +69,7 @@ func (g *ClaimGrowth) Run(ctx context.Context) error {
 			continue
 		}
 		if !expand {
-			small = append(small, claim.Name)
+			small[""] = append(small[""], claim.Name)
 			continue
 		}
 		why, err := g.grow(ctx, claim.PersistentVolumeClaim, size)
@@ -74,7 +77,7 @@ func (g *ClaimGrowth) Run(ctx context.Context) error {
 			return err
 		}
 		if why != "" {
-			small = append(small, claim.Name+" ("+why+")")
+			small[why] = append(small[why], claim.Name)
 		}
 	}
 	g.NotGrown, g.Unlike = describeSmall(small, expand, g.Lookups.Remedies), describeUnlike(templated)
@@ -132,18 +135,25 @@ func (g *ClaimGrowth) grow(ctx context.Context, claim *corev1.PersistentVolumeCl
 		return "it is not bound to a volume yet", nil
 	default:
 		g.Overdue = true
-		return refusal.Cause(err, redact.For()), nil
+		if refusal.CannotExpand(err) {
+			return fmt.Sprintf("a resize needs allowVolumeExpansion: true in the StorageClass %q", ptr.Deref(claim.Spec.StorageClassName, "")), nil
+		}
+		return strings.TrimPrefix(refusal.Cause(err, redact.For()), fmt.Sprintf("persistentvolumeclaims %q is ", claim.Name)), nil
 	}
 }
 
-func describeSmall(claims []string, expand bool, remedies refusal.Remedies) string {
+func describeSmall(small map[string][]string, expand bool, remedies refusal.Remedies) string {
 	switch {
-	case len(claims) == 0:
+	case len(small) == 0:
 		return ""
-	case expand:
-		return remedies.After("these claims could not be grown: "+refusal.ShortList(claims)+".", refusal.KeepClaims)
+	case !expand:
+		return remedies.After("the claims "+refusal.ShortList(small[""])+" kept their size.", refusal.GrowClaims)
 	}
-	return remedies.After("the claims "+refusal.ShortList(claims)+" kept their size.", refusal.GrowClaims)
+	var causes []string
+	for _, why := range slices.Sorted(maps.Keys(small)) {
+		causes = append(causes, refusal.ShortList(small[why])+" ("+why+")")
+	}
+	return remedies.After("these claims cannot be grown: "+refusal.ShortList(causes)+".", refusal.KeepClaims)
 }
 
 func describeUnlike(claims []templatedClaim) string {

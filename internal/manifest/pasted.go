@@ -2,19 +2,19 @@ package manifest
 
 import (
 	"bytes"
+	"math"
 	"regexp"
+
+	yamltree "go.yaml.in/yaml/v3"
 )
 
 // This file names what copying from a web page, a chat or a badly set editor leaves in YAML. The
 // parser's own words do not, and a person cannot see most of it.
 
-const (
-	noBreakSpace    = "\u00a0"
-	hasNoBreakSpace = "this line has a no-break space (U+00A0), which YAML takes for a letter. Type an ordinary space in its place or, if it is meant, quote the text"
-)
+const hasNoBreakSpace = "this line has a no-break space (U+00A0), which YAML takes for a letter. Type an ordinary space in its place"
 
-// gluedValue matches a key or a dash that a no-break space has joined with its value.
-var gluedValue = regexp.MustCompile(`^(-|[\w./-]+:)\x{a0}`)
+// misplacedSpace matches a no-break space that stands for an indent, or for the space after a key or a dash.
+var misplacedSpace = regexp.MustCompile(`^[ -]*([\w./-]+:)?\x{a0}`)
 
 var pasteFaults = []struct {
 	line    *regexp.Regexp
@@ -22,19 +22,48 @@ var pasteFaults = []struct {
 }{
 	{regexp.MustCompile("^(```|~~~)"), "this line is a Markdown fence. Remove it, and the one at the other end"},
 	{regexp.MustCompile(`^[ -]*\t\s*[^\s#]`), "this line is indented with a tab. Indent it with spaces"},
-	{regexp.MustCompile(`^[ -]*([\w./-]+: *)?\x{a0}`), hasNoBreakSpace},
+	{misplacedSpace, hasNoBreakSpace},
 }
 
-// pasteFault looks at the lines around the one that the parser has named, which can be a few off. Further
-// away, a tab or a fence is more likely part of a script or a text. It returns nil if there is none.
-func pasteFault(d document, near int) error {
-	lines := bytes.Split(d.text, newline)
-	for _, number := range []int{1, near, near + 1, near - 1, near + 2} {
+// opensBlock matches the line before a block of text, in which a tab, a fence or any space is as good as a letter.
+var opensBlock = regexp.MustCompile(`(^|\s)[|>][-+\d]*\s*(#.*)?$`)
+
+// pasteFault is for text that does not parse. It goes through the lines itself, because the one that the parser names can
+// be far off. It returns nil if there is no such fault.
+func pasteFault(d document) error {
+	if bytes.IndexAny(bytes.TrimSpace(d.text), "{[") == 0 {
+		// Tabs may indent JSON.
+		return nil
+	}
+	number, opened, blockIndent := 0, false, math.MaxInt
+	for line := range bytes.Lines(d.text) {
+		number++
+		line = bytes.TrimRight(line, " \t\r\n")
+		indent := len(line) - len(bytes.TrimLeft(line, " "))
+		if opened && indent > 0 {
+			opened, blockIndent = false, indent
+		}
+		if len(line) == 0 || indent >= blockIndent {
+			continue
+		}
 		for _, fault := range pasteFaults {
-			if number >= 1 && number <= len(lines) && fault.line.Match(lines[number-1]) {
+			if fault.line.Match(line) {
 				return invalid(d.at(number), "%s", fault.message)
 			}
 		}
+		opened, blockIndent = opensBlock.Match(line), math.MaxInt
 	}
 	return nil
+}
+
+// lineWithNoBreakSpace finds one that YAML has read as part of a key, or of a text that was meant to be a map or a
+// list. A value on the line of its key is left alone, because programs write such values without quotes.
+func lineWithNoBreakSpace(parent *yamltree.Node) int {
+	for i, node := range parent.Content {
+		startsLine := parent.Kind == yamltree.DocumentNode || parent.Kind == yamltree.MappingNode && (i%2 == 0 || node.Line > parent.Content[i-1].Line)
+		if startsLine && node.Kind == yamltree.ScalarNode && node.Style == 0 && misplacedSpace.MatchString(node.Value) {
+			return node.Line
+		}
+	}
+	return 0
 }

@@ -38,9 +38,13 @@ func TestWhatPastingLeavesIsNamedWithItsLine(t *testing.T) {
 		{edit("    image", "\u00a0\u00a0\u00a0\u00a0image"), "line 14:", "no-break"},
 		{edit("kind: Pod", "kind:\u00a0Pod"), "line 2:", "no-break"},
 		{edit("app: a", "app:\u00a0a"), "line 6:", "no-break"},
-		{edit("tier: b", "tier: \u00a0b"), "line 7:", "no-break"},
+		{edit("app: a\n    tier: b", "app:\u00a0a"), "line 6:", "no-break"},
 		{edit("- two", "-\u00a0two"), "line 13:", "no-break"},
 		{strings.ReplaceAll(typed, " ", "\u00a0"), "line 1:", "no-break"},
+		{typed + "a: |\n  all:\n  \techo\n\tb: c\n", "line 18:", "tab"},
+		{typed + "a: >- # text\n\n  \u00a0b\n  c\n  ```\n\td: e\n", "line 20:", "tab"},
+		{typed + "a: |\n  all:\n  \techo\nb: [c\n", "line 1", "not valid YAML"},
+		{"{\n\t\"a\": [1,\n}", "line ", "not valid"},
 		{"```yaml\n" + typed + "```\n", "line 1:", "fence"},
 		{typed + "```\n", "line 15:", "fence"},
 		{"# app\n\n```\n" + typed + "```", "line 3:", "fence"},
@@ -53,7 +57,7 @@ func TestWhatPastingLeavesIsNamedWithItsLine(t *testing.T) {
 }
 
 func TestTabsFencesAndNoBreakSpacesInsideValuesAreKept(t *testing.T) {
-	objects := read(t, configMap+"data:\n  text: |\n    ```\n    \tmake\n    \u00a0a\n  price: 10\u00a0EUR\n  quoted: \"\u00a0a\"\n")
+	objects := read(t, configMap+"data:\n  text: |\n    ```\n    \tmake\n    \u00a0a\n  price: Prix:\u00a010\n  unit: \u00a0EUR\n")
 
-	NewWithT(t).Expect(objects[0].Object["data"]).To(Equal(map[string]any{"text": "```\n\tmake\n\u00a0a\n", "price": "10\u00a0EUR", "quoted": "\u00a0a"}))
+	NewWithT(t).Expect(objects[0].Object["data"]).To(Equal(map[string]any{"text": "```\n\tmake\n\u00a0a\n", "price": "Prix:\u00a010", "unit": "\u00a0EUR"}))
 }

@@ -59,7 +59,7 @@ func brokenYAML(d document, err error) error {
 		line, _ = strconv.Atoi(match[1])
 		problem = match[2]
 	}
-	if pasted := pasteFault(d, max(line, 1)); pasted != nil {
+	if pasted := pasteFault(d); pasted != nil {
 		return pasted
 	}
 	if strings.HasPrefix(problem, "unknown anchor") {
@@ -76,12 +76,10 @@ type treeCheck struct {
 }
 
 func (c *treeCheck) visit(node *yamltree.Node) (extent, error) {
+	if line := lineWithNoBreakSpace(node); line > 0 {
+		return extent{}, invalid(c.at(line), hasNoBreakSpace)
+	}
 	switch node.Kind {
-	case yamltree.ScalarNode:
-		// Beside a space, a no-break space reads as part of a key or a value, and would be synced as that.
-		if node.Style == 0 && (strings.HasPrefix(node.Value, noBreakSpace) || gluedValue.MatchString(node.Value)) {
-			return extent{}, invalid(c.at(node.Line), hasNoBreakSpace)
-		}
 	case yamltree.AliasNode:
 		return c.visitAlias(node)
 	case yamltree.MappingNode:

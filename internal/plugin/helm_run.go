@@ -131,7 +131,8 @@ func (r *helmRun) beginRevision(starting context.Context, request *helm.Request)
 	}
 	if err != nil {
 		r.takePutOff()
-		return helm.Refuse(err)
+		// Helm puts "failed to create" before this.
+		return helm.Refuse(fmt.Errorf("stopped by the plugin before the new revision: %w", err))
 	}
 	r.catchUp()
 	return request.Forward()

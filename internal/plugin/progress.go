@@ -26,20 +26,30 @@ func newProgress(out *terminal, all bool) *progress {
 // update prints what has changed among the rows of rank least or worse.
 func (p *progress) update(sync *v1alpha1.ForceSync, least rank) {
 	p.printRows(sync, least)
-	if c, headline := headlineOf(sync); headline != p.headline {
+	p.printHeadline(sync)
+}
+
+// printHeadline leaves out what has been said already, by the last headline or by an object's row.
+func (p *progress) printHeadline(sync *v1alpha1.ForceSync) {
+	c, headline := headlineOf(sync)
+	for _, object := range sync.Status.Objects {
+		if object.Message != "" && p.shown[rowOf(object, sync.Namespace).name] != nil {
+			headline = strings.Replace(headline, " "+strings.TrimSuffix(object.Message, ".")+".", "", 1)
+			headline = strings.TrimSuffix(headline, " "+object.Message)
+		}
+	}
+	if headline != p.headline {
 		p.headline = headline
 		p.table.out.line(c, "%s", headline)
 	}
 }
 
-// summarize accounts for every object, with a row or in a count, and ends with the headline.
+// summarize accounts for every object, with a row or in a count.
 func (p *progress) summarize(sync *v1alpha1.ForceSync) {
 	if folded := p.printRows(sync, planned); len(folded) > 0 {
 		p.table.out.line(plain, "Not shown: %s. --all lists them.", countStates(folded))
 	}
-	c, headline := headlineOf(sync)
-	p.headline = headline
-	p.table.out.line(c, "%s", headline)
+	p.printHeadline(sync)
 }
 
 // printRows returns the rows that it leaves out and has not shown before.

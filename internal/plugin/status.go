@@ -3,6 +3,7 @@ package plugin
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -52,7 +53,7 @@ func headlineOf(sync *v1alpha1.ForceSync) (colour, string) {
 		return yellow, fmt.Sprintf("%s: waiting for the operator to see generation %d.", name, sync.Generation)
 	}
 	headline := name + ": " + ready.Reason
-	if sync.Status.Synced != "" {
+	if sync.Status.Synced != "" && !strings.HasPrefix(sync.Status.Synced, "?") {
 		headline += ", " + sync.Status.Synced + " synced"
 	}
 	switch {

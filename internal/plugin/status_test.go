@@ -151,3 +151,18 @@ func TestApprovalsAreAddedOnceAndTheOldestGo(t *testing.T) {
 	full := strings.Split(withApprovals(id("0")+","+strings.Repeat(id("1")+",", maxApprovals-2), approved), ",")
 	g.Expect(full).To(And(HaveLen(maxApprovals), ContainElements(id("a"), id("c")), Not(ContainElement(id("0")))))
 }
+
+func TestAnObjectsTroubleIsSaidOnce(t *testing.T) {
+	const trouble = "Job shop/a: its delete needs an approval."
+	sync := syncWith(job("a", v1alpha1.ReasonAwaitingApproval, trouble))
+	sync.Status.Conditions[0] = metav1.Condition{Type: v1alpha1.ConditionReady, Reason: v1alpha1.ReasonAwaitingApproval, Message: trouble + " To approve: a command"}
+	var out strings.Builder
+	progress := newProgress(newTerminal(&out), false)
+
+	progress.update(sync, failed)
+	progress.summarize(sync)
+
+	NewWithT(t).Expect(strings.Split(out.String(), "\n")).To(HaveExactElements(
+		HavePrefix("OBJECT"), HaveSuffix("its delete needs an approval."), "ForceSync shop/app: AwaitingApproval. To approve: a command", "",
+	))
+}

@@ -57,7 +57,7 @@ var losses = map[Asset]struct{ lost, wayOut string }{
 		lost:   "the patch replaces a whole list, and would drop what others have put there: %s",
 		wayOut: "To keep those items, add them to the patch's list.",
 	},
-	Object: {lost: "approval is Manual for %s"},
+	Object: {lost: "%s, which approval: Manual guards"},
 }
 
 // Lost is a clause that says what would be lost.
@@ -70,7 +70,7 @@ func (l Loss) WayOut() string { return losses[l.Asset].wayOut }
 func (d Delete) atStake(rules Rules) []Loss {
 	removal := d.Record.Removal
 	if d.Purpose == Prune && (removal.Manual || rules.DefaultApproval == v1alpha1.ApprovalManual) {
-		return append(slices.Clone(d.Losses), Loss{Asset: Object, Names: "its delete"})
+		return append(slices.Clone(d.Losses), Loss{Asset: Object, Names: "the object"})
 	}
 	return d.Losses
 }

@@ -35,7 +35,7 @@ func TestWhatHoldsADeleteAndWhichApprovalLiftsIt(t *testing.T) {
 		manual          = Rules{DefaultApproval: v1alpha1.ApprovalManual}
 		waived          = Rules{Approval: v1alpha1.ApprovalAutomatic}
 		dependents      = []Loss{{Asset: Dependents, Names: "the Secret a"}}
-		itself          = []Loss{{Asset: Object, Names: "its delete"}}
+		itself          = []Loss{{Asset: Object, Names: "the object"}}
 
 		plainly = func(*Delete) {}
 		loses   = func(d *Delete) { d.Losses = dependents }

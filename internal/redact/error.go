@@ -1,9 +1,7 @@
 package redact
 
 import (
-	"cmp"
 	"errors"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +11,7 @@ import (
 )
 
 const (
+	maxCauses = 20
 	// minCauseLength is the room that each cause gets when there are many.
 	minCauseLength = 160
 	// A rejected value longer than this explains nothing.
@@ -43,7 +42,7 @@ func (r Redactor) Error(err error) string {
 	}
 	limit := max(maxLength/len(causes), minCauseLength)
 	var texts []string
-	for _, cause := range causes[:min(len(causes), 20)] {
+	for _, cause := range causes {
 		text := cause.Message
 		if cause.Field != "<nil>" {
 			text = cause.Field + ": " + text
@@ -72,14 +71,12 @@ func fieldCauses(err error) []metav1.StatusCause {
 
 // withNarrowestChoices reports a wrong word once. A Job checks its restartPolicy as a Pod does, and again against fewer words.
 func withNarrowestChoices(causes []metav1.StatusCause) []metav1.StatusCause {
-	narrowest := map[string]int{}
-	for _, cause := range causes {
-		if cause.Type == metav1.CauseTypeFieldValueNotSupported {
-			narrowest[cause.Field] = min(cmp.Or(narrowest[cause.Field], math.MaxInt), len(cause.Message))
-		}
-	}
+	causes = causes[:min(len(causes), maxCauses)]
 	return slices.DeleteFunc(slices.Clone(causes), func(cause metav1.StatusCause) bool {
-		return cause.Type == metav1.CauseTypeFieldValueNotSupported && len(cause.Message) > narrowest[cause.Field]
+		word, _, hasChoices := strings.Cut(cause.Message, ": supported values: ")
+		return hasChoices && slices.ContainsFunc(causes, func(other metav1.StatusCause) bool {
+			return other.Field == cause.Field && strings.HasPrefix(other.Message, word+": ") && len(other.Message) < len(cause.Message)
+		})
 	})
 }
 

@@ -50,9 +50,9 @@ func TestErrorsLoseValuesByTheirFormAndKeepTheCause(t *testing.T) {
 			apierrors.NewInvalid(schema.GroupKind{Kind: "Job"}, "a", field.ErrorList{
 				field.NotSupported(field.NewPath("restartPolicy"), "Nevr", []string{"Always", "Never"}),
 				field.NotSupported(field.NewPath("restartPolicy"), "Nevr", []string{"Never"}),
-				field.NotSupported(field.NewPath("dnsPolicy"), "Nope", []string{"Default", "None"}),
+				field.NotSupported(field.NewPath("restartPolicy"), "Nope", []string{"Always", "Never"}),
 			}),
-			`restartPolicy: Unsupported value: "Nevr": supported values: "Never"; dnsPolicy: Unsupported value: "Nope": supported values: "Default", "None"`,
+			`restartPolicy: Unsupported value: "Nevr": supported values: "Never"; restartPolicy: Unsupported value: "Nope": supported values: "Always", "Never"`,
 		},
 		"env name":  {rejection("spec.env[0].name", `Invalid value: "1 A": must match [A-Z]{1,3}`), `spec.env[0].name: Invalid value: "1 A": must match [A-Z]{1,3}`},
 		"env value": {rejection("spec.env[0].value", `Invalid value: "hunter2": too short`), "spec.env[0].value: Invalid value: too short"},

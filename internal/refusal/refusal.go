@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/forcesync/forcesync/api/v1alpha1"
@@ -90,7 +91,7 @@ func Cause(err error, redactor redact.Redactor) string {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		err = status
 	}
-	return strings.TrimRight(redactor.Error(err), ". ")
+	return strings.TrimRight(strings.ReplaceAll(redactor.Error(err), resource.ErrFormatWrong.Error(), "quantities must be written like 2Gi, 1G or 500m"), ". ")
 }
 
 // ShortList joins the first few of names, and counts the rest.

@@ -92,6 +92,11 @@ func ByQuota(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(statusOf(err).Message, " is forbidden: failed quota: ")
 }
 
+// CannotExpand reports the refusal to grow a claim whose class does not allow that.
+func CannotExpand(err error) bool {
+	return apierrors.IsForbidden(err) && strings.HasSuffix(statusOf(err).Message, "the storageclass that provisions the pvc must support resize")
+}
+
 // Undeletable reports the refusal to delete what Kubernetes cannot do without, such as the Namespace default.
 func Undeletable(err error) bool {
 	message := statusOf(err).Message

@@ -102,7 +102,11 @@ func (p *ControlPlane) start(ctx context.Context, options Options) error {
 	if _, err := p.environment.Start(); err != nil {
 		return err
 	}
-	var err error
+	// envtest makes certificates for webhooks, outside our directory. There are none.
+	err := p.environment.WebhookInstallOptions.Cleanup()
+	if err != nil {
+		return err
+	}
 	if p.Admin, err = p.AddUser("admin", "system:masters"); err != nil {
 		return err
 	}

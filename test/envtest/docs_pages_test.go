@@ -57,14 +57,14 @@ var takenForGranted = map[string]func(*reader){
 	"monitor.md":      func(r *reader) { r.sync("", plainConfigMap("app", "one")).waitReady() },
 }
 
-// recipePages have a test for each section, in docs_recipes_test.go.
-var recipePages = []string{"change-a-workload.md", "change-other-objects.md", "grow-disks.md", "patch-an-object.md"}
+// pagesWithOwnTests are followed section by section, most of them in docs_recipes_test.go.
+var pagesWithOwnTests = []string{"back-up-and-restore.md", "change-a-workload.md", "change-other-objects.md", "grow-disks.md", "patch-an-object.md"}
 
 func TestCommandsOfThePagesWorkAsShown(t *testing.T) {
 	t.Parallel()
 	for _, path := range append(howTos(t), "README.md", "docs/tutorial.md") {
 		name := filepath.Base(path)
-		if slices.Contains(recipePages, name) {
+		if slices.Contains(pagesWithOwnTests, name) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
@@ -76,6 +76,25 @@ func TestCommandsOfThePagesWorkAsShown(t *testing.T) {
 			r.follow(readPage(t, path))
 		})
 	}
+}
+
+func TestBackupWithKubectlKeepsTheStatusAndTheKey(t *testing.T) {
+	r := newHarness(t, onOwnCluster(), asNamespaceAdmin()).newReader()
+	r.save("secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: one}}")
+	r.enter("kubectl forcesync wrap app -f secret.yaml | kubectl apply --server-side -f -")
+	fs := r.existingSync("app")
+	before := fs.waitReady().Status.Objects
+	r.follow(r.section("Back up with kubectl"))
+	r.operator.crash()
+	r.edit("ForceSync", "app", "metadata: {finalizers: null}")
+	r.enter("kubectl delete -f hash-key.yaml -f sources.yaml -f app.yaml")
+
+	r.follow(r.section("Restore with kubectl"))
+
+	r.Expect(fs.get().Status.Objects).To(Equal(before))
+	r.startOperator()
+	fs.requestSync()
+	r.Expect(fs.waitReady().Status.Objects).To(Equal(before))
 }
 
 func TestReaderOfAPageNoticesOtherOutput(t *testing.T) {

@@ -76,7 +76,7 @@ func (r *reader) try(commands string) (string, error) {
 	ctx, cancel := context.WithTimeout(r.ctx, 2*waitTimeout)
 	defer cancel()
 	command := r.shell.Command(ctx, commands)
-	command.Dir, command.WaitDelay = r.home, pollInterval
+	command.Dir, command.WaitDelay = r.home, waitTimeout
 	output, err := command.CombinedOutput()
 	return strings.ReplaceAll(string(output), r.namespace, "default"), err
 }

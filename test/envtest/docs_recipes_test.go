@@ -193,7 +193,7 @@ func TestPatchExampleGrowsTheDisksOfAHelmRelease(t *testing.T) {
 	h.deployRelease(databaseSet("10Gi"))
 	database := h.waitDatabase()
 
-	fs := h.applyExample(h.parseExample(h.example("Grow the disks of a Helm release")))
+	fs := h.applyExample(h.parseExample(h.example("Grow the disks of a Helm release without an upgrade")))
 
 	database.expectUndisturbed()
 	h.waitClaimSize("20Gi", databaseClaims...)

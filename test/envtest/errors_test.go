@@ -18,7 +18,7 @@ func TestMistakeThatNoRetryCuresStallsAndNamesTheManifest(t *testing.T) {
 		return "metadata: {ownerReferences: [{apiVersion: v1, kind: ConfigMap, " + fields + "}]}"
 	}
 	for name, c := range map[string]struct{ mistake, cause string }{
-		"misspelt quantity":          {withContainer("resources: {limits: {memory: 1GB}}"), "quantities must match"},
+		"misspelt quantity":          {withContainer("resources: {limits: {memory: 1GB}}"), "like 2Gi"},
 		"owner without a name":       {ownedBy("uid: abc"), "owner"},
 		"owner that does not exist":  {ownedBy("name: absent, uid: abc"), "absent"},
 		"apiVersion without version": {"apiVersion: apps", "apiVersion"},
