@@ -15,7 +15,8 @@ type Force struct {
 	// +kubebuilder:default=Automatic
 	Approval Approval `json:"approval,omitempty"`
 
-	// What the delete does to dependents. Foreground deletes them first, and the new object waits for that. Background
+	// What a recreate's delete does to dependents. A prune goes by the manifest's annotation alone.
+	// Foreground deletes them first, and the new object waits for that. Background
 	// deletes them afterwards, so old and new Pods can overlap. Orphan leaves them, and the new object adopts those
 	// that it selects. Auto chooses by kind: a Job's Pods are gone before the next run starts, and the Pods of a
 	// workload keep running where that is safe.

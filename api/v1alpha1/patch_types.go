@@ -44,8 +44,8 @@ type Patch struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.approval) || self.policy == 'IfImmutable'",message="approval has no effect under policy Never: write policy: IfImmutable, or remove approval"
 type PatchForce struct {
-	// Never, or IfImmutable to recreate the target from its live state plus the patch. Every other manager keeps its
-	// fields, including what it writes while the old object is terminating.
+	// Never, or IfImmutable to recreate the target from its live state plus the patch. OnChange is refused. Every other
+	// manager keeps its fields, including what it writes while the old object is terminating.
 	// +optional
 	// +kubebuilder:default=Never
 	// +kubebuilder:validation:XValidation:rule="self != 'OnChange'",message="a patch recreates its target only when it must: write IfImmutable or Never"

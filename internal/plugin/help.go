@@ -7,7 +7,7 @@ const rootHelp = `Make changes that need a delete and a create, safely, with or 
 apply, replace, patch, finish, plan and wrap need nothing in the cluster. The other commands work with
 the operator's ForceSyncs.
 
-Every command takes kubectl's connection flags, such as --context, -n and --as. They go after the word
+Every command takes -o json or -o yaml, and kubectl's connection flags, such as --context, -n and --as. They go after the word
 forcesync. Colour is used only on a terminal, and not if NO_COLOR is set.
 
 -f may be repeated. In a directory it reads the .yaml, .yml and .json files, with or without .gz. An

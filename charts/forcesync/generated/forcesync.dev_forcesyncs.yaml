@@ -149,7 +149,8 @@ spec:
                   propagation:
                     default: Auto
                     description: |-
-                      What the delete does to dependents. Foreground deletes them first, and the new object waits for that. Background
+                      What a recreate's delete does to dependents. A prune goes by the manifest's annotation alone.
+                      Foreground deletes them first, and the new object waits for that. Background
                       deletes them afterwards, so old and new Pods can overlap. Orphan leaves them, and the new object adopts those
                       that it selects. Auto chooses by kind: a Job's Pods are gone before the next run starts, and the Pods of a
                       workload keep running where that is safe.
@@ -423,8 +424,8 @@ spec:
                         policy:
                           default: Never
                           description: |-
-                            Never, or IfImmutable to recreate the target from its live state plus the patch. Every other manager keeps its
-                            fields, including what it writes while the old object is terminating.
+                            Never, or IfImmutable to recreate the target from its live state plus the patch. OnChange is refused. Every other
+                            manager keeps its fields, including what it writes while the old object is terminating.
                           enum:
                           - Never
                           - IfImmutable
