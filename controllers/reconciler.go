@@ -83,7 +83,7 @@ type tracker struct {
 }
 
 // Reconcile runs one pass over a ForceSync, and records it.
-func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (result ctrl.Result, _ error) {
 	if r.startup.mustWait(request.NamespacedName) {
 		// Workers that put back thousands of ForceSyncs at full speed would slow those that go first.
 		time.Sleep(headStartPoll)
@@ -97,7 +97,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 			r.wake(next)
 		}
 	}()
-	defer r.startup.passed(request.NamespacedName)
+	defer func() {
+		if r.startup.passed(request.NamespacedName) {
+			// The queue would keep its high priority for ever.
+			result.Priority = new(0)
+		}
+	}()
 	fs, err := r.read(ctx, request)
 	if fs == nil {
 		if err == nil {

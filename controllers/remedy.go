@@ -33,19 +33,22 @@ func remedy(fs *v1alpha1.ForceSync, report *rollout.Report, reason string, isRea
 	if id := strayApproval(fs, report); id != "" && named {
 		text += " The last ID that was given, " + id + ", is not for this."
 	}
+	return text + offer(held, hurries, named) + approveCommand(fs, held)
+}
+
+// offer leads in to the command that approves. named means that the message is about a held object already.
+func offer(held []v1alpha1.ObjectStatus, hurries, named bool) string {
 	switch {
 	case hurries && len(held) > 1:
-		text += fmt.Sprintf(" %d deletes wait. To approve them now, without waiting: ", len(held))
+		return fmt.Sprintf(" %d deletes wait. To approve them now, without waiting: ", len(held))
 	case hurries && held[0].Action == v1alpha1.ActionDelete:
-		text += " The prune of " + held[0].String() + " waits. To approve it now, without waiting: "
+		return " The prune of " + held[0].String() + " waits. To approve it now, without waiting: "
 	case len(held) > 1:
-		text += fmt.Sprintf(" To approve all %d that wait: ", len(held))
+		return fmt.Sprintf(" To approve all %d that wait: ", len(held))
 	case named:
-		text += " To approve: "
-	default:
-		text += " To approve " + held[0].String() + ": "
+		return " To approve: "
 	}
-	return text + approveCommand(fs, held)
+	return " To approve " + held[0].String() + ": "
 }
 
 // strayApproval returns the newest ID in the annotation if nothing shows that it is of use: it may be mistyped, or for an earlier edit.

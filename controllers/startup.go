@@ -59,10 +59,12 @@ func (s *startup) mustWait(name types.NamespacedName) bool {
 	return len(s.interrupted) > 0 && !s.interrupted.Has(name) && time.Since(s.at) < headStart
 }
 
-func (s *startup) passed(name types.NamespacedName) {
+func (s *startup) passed(name types.NamespacedName) (wentFirst bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	wentFirst = s.interrupted.Has(name)
 	s.interrupted.Delete(name)
+	return wentFirst
 }
 
 func isIdle(fs *v1alpha1.ForceSync) bool {

@@ -60,7 +60,8 @@ func Strays(ctx context.Context, client *tenant.Client, workload tenant.Ref, old
 	kind := dependentKinds[workload.Kind][0]
 	found, _ := tenant.List[metav1.PartialObjectMetadata](ctx, client, OrphanRef(workload.Namespace, v1alpha1.Leftover{Kind: kind}), "")
 	for _, object := range found {
-		if owner := metav1.GetControllerOf(&object); owner != nil && owner.UID == oldUID || owner == nil && strings.HasPrefix(object.Name, workload.Name+"-") {
+		namedAfterIt := object.GenerateName == workload.Name+"-" || object.Name == workload.Name+"-"+object.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+		if owner := metav1.GetControllerOf(&object); owner != nil && owner.UID == oldUID || owner == nil && namedAfterIt {
 			names = append(names, kind+" "+object.Name)
 		}
 	}

@@ -23,8 +23,6 @@ import (
 	"github.com/forcesync/forcesync/internal/tenant"
 )
 
-const planTries = 3
-
 type planOptions struct {
 	files files
 	// spec has the settings for plain manifests.
@@ -166,11 +164,7 @@ func (r request) plan(ctx context.Context, user *tenant.Client, nodePorts utilne
 	if len(state.Records) > 0 {
 		runner.Others = neighbours(ctx, user, r.sync.Namespace)
 	}
-	report := runner.Plan(ctx, set, state)
-	// A controller may write to an object between its read and its dry run.
-	for try := 1; try < planTries && slices.ContainsFunc(report.Changes, func(c rollout.Change) bool { return c.Reason == v1alpha1.ReasonRetrying }); try++ {
-		report = runner.Plan(ctx, set, state)
-	}
+	report := runner.PlanPatiently(ctx, set, state)
 	if report.Problem != nil {
 		return nil, errors.New(prefix + report.Problem.Message)
 	}

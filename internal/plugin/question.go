@@ -20,10 +20,8 @@ func (p *plugin) ask(given consent, changes []force.Change, namespace string, fi
 	unapproved := slices.DeleteFunc(slices.Clone(changes), func(change force.Change) bool {
 		return change.ApprovalID == "" || slices.Contains(given.approvals, change.ApprovalID)
 	})
-	for _, id := range given.approvals {
-		if len(unapproved) > 0 && !slices.ContainsFunc(changes, func(change force.Change) bool { return change.ApprovalID == id }) {
-			p.notes.line(yellow, "note: --approve %s is not in this plan. An ID changes with its manifest, and with each new object.", id)
-		}
+	if len(unapproved) > 0 {
+		p.noteStrayApprovals(given.approvals, changes)
 	}
 	question := questionAbout(changes, finishes)
 	if given.yes {
@@ -54,6 +52,14 @@ func (p *plugin) ask(given consent, changes []force.Change, namespace string, fi
 		}
 	}
 	return approvals, nil
+}
+
+func (p *plugin) noteStrayApprovals(ids []string, changes []force.Change) {
+	for _, id := range ids {
+		if !slices.ContainsFunc(changes, func(change force.Change) bool { return change.ApprovalID == id }) {
+			p.notes.line(yellow, "note: --approve %s is not in this plan. An ID changes with its manifest, and with each new object.", id)
+		}
+	}
 }
 
 // questionAbout returns nothing if the plan deletes only what has an approval of its own, and follows no journal.

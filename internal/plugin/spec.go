@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -49,6 +51,8 @@ func (p *plugin) readSpec(paths []string, input files, flags *pflag.FlagSet, spe
 	return fields, err
 }
 
+var keyOfLastValue = regexp.MustCompile(`"([\w./-]+)":[\w.-]+$`)
+
 func decodeSpec(fields map[string]any, spec *v1alpha1.ForceSyncSpec) error {
 	if _, found := fields["spec"]; found {
 		return errors.New("write only the fields of the spec, without the line spec: and what is above it")
@@ -64,7 +68,12 @@ func decodeSpec(fields map[string]any, spec *v1alpha1.ForceSyncSpec) error {
 	}
 	unknown, err := strictjson.UnmarshalStrict(text, spec)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s cannot be this %s: write %s", mistyped.Field, mistyped.Value, describeType(mistyped.Type))
+		field := mistyped.Field
+		// The decoder's path leaves out a map's key, such as the name of an annotation.
+		if key := keyOfLastValue.FindSubmatch(text[:mistyped.Offset]); key != nil && !strings.HasSuffix(field, string(key[1])) {
+			field += "[" + string(key[1]) + "]"
+		}
+		return fmt.Errorf("%s cannot be this %s: write %s", field, mistyped.Value, describeType(mistyped.Type))
 	}
 	if len(unknown) > 0 {
 		return fmt.Errorf("%w\nkubectl explain forcesync.spec --recursive lists the fields", errors.Join(unknown...))

@@ -49,6 +49,7 @@ func TestBadSpecFilePrintsNothingToApply(t *testing.T) {
 		"unknown and empty": {"ignoreField:", "", `unknown field "ignoreField"`},
 		"wrong case":        {"Prune: true", "", `unknown field "Prune"`},
 		"wrong type":        {"ignoreFields: {paths: [/data]}", "", "ignoreFields cannot be this object: write a list"},
+		"bare true":         {"overrides: [{annotations: {forcesync.dev/prune: true}}]", "", "overrides.annotations[forcesync.dev/prune] cannot be this bool"},
 		"spec line":         {"spec:\n  prune: true", "", "without the line spec:"},
 		"spec line alone":   {"spec:\nprune: true", "", "without the line spec:"},
 		"duplicate":         {"prune: true\nprune: false", "", `line 2: duplicate key "prune"`},

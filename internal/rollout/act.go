@@ -68,7 +68,11 @@ func (p *pass) noteLostStatus(d *decision) {
 
 // mayBeLag reports whether an object that the set has just written may yet cure the failure.
 func (p *pass) mayBeLag(d *decision) bool {
-	denied := refusal.Explain(d.err, d.redactor()).Reason == v1alpha1.ReasonDenied
+	reason := refusal.Explain(d.err, d.redactor()).Reason
+	if reason == v1alpha1.ReasonInvalidManifest && time.Since(p.Cache.redefinedAt) < settlingTime && p.members.defines(d.key.kind) {
+		return true
+	}
+	denied := reason == v1alpha1.ReasonDenied
 	if (denied || refusal.MayCollide(d.err)) && time.Since(p.Cache.prerequisiteAt) < settlingTime {
 		return true
 	}
@@ -156,6 +160,9 @@ func (p *pass) afterWrites(changes []*decision) {
 	for _, d := range changes {
 		if kinds.For(d.key.kind).DefinesKinds {
 			p.Client.ForgetKinds()
+			if d.plan.Action == v1alpha1.ActionUpdate {
+				p.Cache.redefinedAt = time.Now()
+			}
 		}
 		if d.plan.Action == v1alpha1.ActionCreate && kinds.GoesFirst(d.key.kind) {
 			p.Cache.prerequisiteAt = time.Now()

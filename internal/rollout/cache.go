@@ -32,8 +32,8 @@ type Cache struct {
 	trouble backoff
 	// fullResync holds until the next call.
 	fullResync bool
-	// The server takes a moment to act on a new object, and on one that others depend on.
-	lastCreateAt, prerequisiteAt time.Time
+	// The server takes a moment to act on a new object, on one that others depend on, and on a CRD's new schema.
+	lastCreateAt, prerequisiteAt, redefinedAt time.Time
 }
 
 type cached struct {

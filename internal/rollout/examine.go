@@ -15,6 +15,7 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 	"github.com/forcesync/forcesync/internal/hashkey"
 	"github.com/forcesync/forcesync/internal/kinds"
+	"github.com/forcesync/forcesync/internal/manifest"
 	"github.com/forcesync/forcesync/internal/policy"
 	"github.com/forcesync/forcesync/internal/refusal"
 	"github.com/forcesync/forcesync/internal/replace"
@@ -213,11 +214,14 @@ func (e *examiner) hasSpentItsDelete(d *decision) bool {
 }
 
 // hasMarked reports whether the set has synced the live object, or the one that it was restored from. Operators copy
-// the marks to their own objects, so those count under our field manager or, as an export has none, with the manifest's revision.
+// the marks to their own objects, so those count under our field manager or, as an export has none, if they may have the manifest's revision.
 func (s *Set) hasMarked(it *item) bool {
-	target := it.member.target
-	return it.member.patch == nil && (replace.IsMarkedBy(it.live, s.Owner, target.Manager) ||
-		s.Owner != "" && it.live.GetAnnotations()[v1alpha1.AnnotationOwner] == s.Owner && replace.StampOf(it.live) == target.Revision)
+	if it.member.patch != nil {
+		return false
+	}
+	target, stamp := it.member.target, replace.StampOf(it.live)
+	mayMatch := stamp == target.Revision || hashkey.IsKeyed(stamp) && !manifest.Comparable(stamp, target.Revision)
+	return replace.IsMarkedBy(it.live, s.Owner, target.Manager) || mayMatch && s.Owner != "" && it.live.GetAnnotations()[v1alpha1.AnnotationOwner] == s.Owner
 }
 
 // displaced reports whether somebody else's object has taken the place of the one on record.

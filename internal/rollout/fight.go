@@ -121,7 +121,7 @@ func (p *pass) keepResting(items []*item) []*item {
 		if rest <= 0 || reason != v1alpha1.ReasonContested && reason != v1alpha1.ReasonRetrying || it.isEdited() || it.record.InFlight() {
 			return true
 		}
-		it.phase, it.blocksOnlyItself = PhaseOf(reason), true
+		it.phase, it.blocksOnlyItself, it.retrying = PhaseOf(reason), reason == v1alpha1.ReasonContested, reason == v1alpha1.ReasonRetrying
 		p.retryIn(rest)
 		return false
 	})

@@ -5,6 +5,7 @@ package rollout
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -127,6 +128,18 @@ func (r *Runner) Plan(ctx context.Context, set Set, state State) *Report {
 	}
 	report := p.summarize()
 	report.Changes = changesOf(decisions, report)
+	return report
+}
+
+// PlanPatiently is Plan for a caller that will not come back. It tries again if, say, a controller
+// has written to an object between its read and its dry run.
+func (r *Runner) PlanPatiently(ctx context.Context, set Set, state State) (report *Report) {
+	for range 3 {
+		report = r.Plan(ctx, set, state)
+		if !slices.ContainsFunc(report.Changes, func(c Change) bool { return c.Reason == v1alpha1.ReasonRetrying }) {
+			break
+		}
+	}
 	return report
 }
 

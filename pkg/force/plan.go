@@ -14,9 +14,6 @@ import (
 	"github.com/forcesync/forcesync/internal/rollout"
 )
 
-// planTries allows for a controller that writes to an object between its read and its dry run.
-const planTries = 3
-
 // Change is what a request would do to one object. Its texts are clauses, with no Secret's value in them.
 type Change struct {
 	Ref
@@ -61,10 +58,7 @@ func (r Request) Plan(ctx context.Context) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	report := s.runner.Plan(ctx, s.set, state)
-	for try := 1; try < planTries && slices.ContainsFunc(report.Changes, func(c rollout.Change) bool { return c.Reason == v1alpha1.ReasonRetrying }); try++ {
-		report = s.runner.Plan(ctx, s.set, state)
-	}
+	report := s.runner.PlanPatiently(ctx, s.set, state)
 	if err := cmp.Or(ctx.Err(), problemIn(report)); err != nil {
 		return nil, err
 	}

@@ -72,7 +72,7 @@ func (b *bench) hangingOnce(ctx context.Context, count int) (usual, beside sampl
 	}
 	err = b.admin.Delete(ctx, configuration)
 	// Connections that were to be opened next would hang too.
-	webhook.Listener.Close() //nolint:errcheck // Close does it again.
+	_ = webhook.Listener.Close()
 	webhook.CloseClientConnections()
 	return usual, beside, errors.Join(err, b.empty(ctx, other, stuck))
 }

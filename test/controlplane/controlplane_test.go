@@ -30,8 +30,8 @@ func TestCredentialsAndRightsSurviveARestart(t *testing.T) {
 	g.Expect(plane.RestartAPIServer()).To(Succeed())
 
 	operator := kubernetes.NewForConfigOrDie(plane.Operator.Config).CoreV1()
-	_, err = operator.Secrets(controlplane.OperatorNamespace).List(t.Context(), metav1.ListOptions{})
-	g.Expect(err).NotTo(HaveOccurred())
+	// The server answers before it has read its roles.
+	g.Eventually(operator.Secrets(controlplane.OperatorNamespace).List, "1m").WithArguments(t.Context(), metav1.ListOptions{}).ShouldNot(BeNil())
 	_, err = operator.Secrets("default").List(t.Context(), metav1.ListOptions{})
 	g.Expect(err).To(MatchError(apierrors.IsForbidden, "IsForbidden"))
 }

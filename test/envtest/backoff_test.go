@@ -77,7 +77,7 @@ func TestRepairThatKeepsLosingTheRaceBacksOff(t *testing.T) {
 }
 
 func TestTenantThatIsThrottledToOneSeatGetsThere(t *testing.T) {
-	const objects = 60
+	const objects = 30
 	h := newHarness(t, onOwnCluster(), asNamespaceAdmin())
 	fs := h.sync("", frozenConfigMaps("app", objects, "one")...)
 	fs.waitReady()

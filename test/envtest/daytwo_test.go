@@ -55,19 +55,22 @@ func TestForceSyncFromABackupDeletesOnlyForAnEdit(t *testing.T) {
 	h.Expect(h.deletedUIDs()).To(HaveLen(1))
 }
 
-func TestObjectRestoredFromAnExportIsNotDeletedUnasked(t *testing.T) {
-	h := newHarness(t)
-	fs := h.sync("", frozenConfigMap("app", "one"))
+func TestObjectsRestoredFromAnExportAreNotDeletedUnaskedEvenWithoutTheHashKey(t *testing.T) {
+	h := newHarness(t, withoutOperator())
+	loseKey := h.startWithOwnHashKey()
+	frozen := []string{frozenConfigMap("app", "b25l"), "{apiVersion: v1, kind: Secret, metadata: {name: app}, immutable: true, data: {key: b25l}}"}
+	fs := h.sync("", frozen...)
 	fs.waitReady()
-	h.operator.crash()
-	export := h.kubectl("", "get", "configmap/app", "-o", "yaml")
+	loseKey()
+	export := h.kubectl("", "get", "configmap,secret", "app", "-o", "yaml")
 	h.delete("ConfigMap", "app")
-	h.kubectl(strings.Replace(export, "key: one", "key: hotfix", 1), "create", "-f", "-")
+	h.delete("Secret", "app")
+	h.kubectl(strings.ReplaceAll(export, "key: b25l", "key: dHdv"), "create", "-f", "-")
 
-	fs = fs.restoreFromBackup("", frozenConfigMap("app", "one"))
+	fs = fs.restoreFromBackup("", frozen...)
 
 	fs.waitEvent(v1alpha1.EventCaution, "backup")
-	h.Expect(fs.object("ConfigMap", "app").ApprovalID).NotTo(BeEmpty())
+	h.Eventually(func() []v1alpha1.ObjectStatus { return fs.get().Status.Objects }).Should(And(HaveLen(2), HaveEach(HaveField("ApprovalID", Not(BeEmpty())))))
 	h.expectDeleted()
 }
 
@@ -264,10 +267,11 @@ func TestHandoverWithoutItsJournalNamesTheOldReplicaSet(t *testing.T) {
 	h.waitTerminating("Deployment", "web")
 	h.operator.crash()
 	fs.loseJournals()
+	h.apply("other", strings.NewReplacer("Deployment", "ReplicaSet", "{name: web}", "{name: web-api}").Replace(web("api")))
 
 	h.startOperator()
 
-	fs.waitEvent(v1alpha1.EventCaution, "journal", "ReplicaSet "+old)
+	fs.waitEvent(v1alpha1.EventCaution, "journal", "owner: ReplicaSet "+old+".")
 }
 
 func TestAfterARestartReplacementsGoFirstAndIdleForceSyncsLast(t *testing.T) {

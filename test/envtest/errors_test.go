@@ -124,3 +124,21 @@ func TestSizeIsJudgedAsEtcdWouldStoreIt(t *testing.T) {
 		})
 	}
 }
+
+func TestResourceIsTriedAgainWhileItsNewSchemaTakesEffect(t *testing.T) {
+	h := newHarness(t)
+	set := func(field string) []string {
+		return []string{
+			crdWithSpec("Gadget", "{type: object, properties: {a: {type: string}, "+field+": {type: string}}}"),
+			"{apiVersion: $NS.example.invalid/v1, kind: Gadget, metadata: {name: app}, spec: {" + field + ": set}}",
+		}
+	}
+	fs := h.sync("", set("b")...)
+	fs.waitReady()
+	h.failRequests(1, http.StatusBadRequest, onResource("gadgets"), isDryRun)
+
+	fs.setManifests(set("c")...)
+
+	fs.waitReady()
+	h.Expect(fs.events(v1alpha1.ReasonInvalidManifest)).To(BeEmpty())
+}

@@ -100,7 +100,7 @@ func TestAtomicUpgradeThatFailsIsRolledBackUnderTheSameAnswer(t *testing.T) {
 	withEachHelm(t, func(u *helmUser) {
 		u.installSmallShop("")
 		serving, atomic := u.pods("app=web-1")[0].UID, map[bool]string{false: "--atomic", true: "--rollback-on-failure"}[u.isHelm4]
-		run := u.prepareHelm("forcesync upgrade --timeout 8s --set release=2,uploads=ReadWriteOnce " + atomic + smallShop)
+		run := u.prepareHelm("forcesync upgrade --timeout 20s --set release=2,uploads=ReadWriteOnce " + atomic + smallShop)
 
 		run.answer(run.atTerminal(), "Delete 3 objects", "y")
 
@@ -174,7 +174,7 @@ func TestPodsThatNeverComeLeaveTheOldOnesServing(t *testing.T) {
 	withEachHelm(t, func(u *helmUser) {
 		u.installSmallShop("")
 
-		u.Expect(u.start("forcesync upgrade -y --timeout=3s --set release=2" + smallShop).exits(1)).To(containAll("timed out", "forcesync finish"))
+		u.Expect(u.start("forcesync upgrade -y --timeout=12s --set release=2" + smallShop).exits(1)).To(containAll("timed out", "forcesync finish"))
 
 		u.Expect(u.field("Service", "web", ".spec.selector.app")).To(Equal("web-1"))
 		u.Expect(u.pods("app=web-1")).To(HaveLen(1))

@@ -13,10 +13,11 @@ import (
 	"github.com/forcesync/forcesync/api/v1alpha1"
 )
 
-// A ForceSync writes writtenAtOnce objects at a time, so the last of a longStage start after the first have ended.
+// A ForceSync deletes only so many objects at a time, so the last of a longStage start after the first have ended.
 const (
-	writtenAtOnce = 12
-	longStage     = writtenAtOnce + 4
+	replacedAtOnce = 3
+	prunedAtOnce   = 12
+	longStage      = prunedAtOnce + 4
 )
 
 func longStageOf(value string) (manifests []string) {
@@ -32,7 +33,7 @@ func TestWindowThatClosesDuringAStageStopsItsDeletes(t *testing.T) {
 	fs := h.sync(nightlyWindow, longStageOf("one")...)
 	fs.waitReady()
 	var deletes []*gate
-	for range writtenAtOnce {
+	for range replacedAtOnce {
 		deletes = append(deletes, h.pauseBefore(isTargetDelete))
 	}
 	fs.setManifests(longStageOf("two")...)
@@ -47,7 +48,7 @@ func TestWindowThatClosesDuringAStageStopsItsDeletes(t *testing.T) {
 
 	fs.waitReason(v1alpha1.ReasonOutsideWindow)
 	fs.waitNothingOwed()
-	h.Expect(h.deletedUIDs()).To(HaveLen(writtenAtOnce))
+	h.Expect(h.deletedUIDs()).To(HaveLen(replacedAtOnce))
 	h.Expect(h.list("ConfigMap")).To(HaveLen(longStage))
 
 	clock.SetTime(windowOpens.AddDate(0, 0, 1))
@@ -65,7 +66,7 @@ func TestFailingCreatesStopFurtherDeletes(t *testing.T) {
 	fs.setManifests(longStageOf("two")...)
 	fs.waitReason(v1alpha1.ReasonRetrying)
 	missing := h.deletedUIDs()
-	h.Expect(len(missing)).To(BeNumerically("<=", writtenAtOnce))
+	h.Expect(len(missing)).To(BeNumerically("<=", replacedAtOnce))
 	fs.requestSync()
 	h.restartOperator()
 	fs.requestSync()
@@ -97,7 +98,7 @@ func TestSuspensionDuringAStageStopsItsPrunes(t *testing.T) {
 	fs := h.sync("prune: true", longStageOf("one")...)
 	fs.waitReady()
 	var deletes []*gate
-	for range writtenAtOnce {
+	for range prunedAtOnce {
 		deletes = append(deletes, h.pauseBefore(isTargetDelete))
 	}
 	fs.setManifests(plainConfigMap("other", "one"))
@@ -111,5 +112,5 @@ func TestSuspensionDuringAStageStopsItsPrunes(t *testing.T) {
 	}
 
 	fs.waitReason(v1alpha1.ReasonSuspended)
-	h.Expect(h.deletedUIDs()).To(HaveLen(writtenAtOnce))
+	h.Expect(h.deletedUIDs()).To(HaveLen(prunedAtOnce))
 }
