@@ -182,7 +182,7 @@ func TestCommandKeepsAServiceServed(t *testing.T) {
 
 	h.setPodPhase(pods[1].Name, corev1.PodRunning)
 	h.forcesync([]string{"finish", "--yes"}).exits(0)
-	h.Expect(h.writeOrder()).To(HaveExactElements("deployments/web", "services/web", HavePrefix("replicasets/")))
+	h.Expect(h.writeOrder(isNoDeploymentPatch)).To(HaveExactElements("deployments/web", "services/web", HavePrefix("replicasets/")))
 	h.Expect(h.journals()).To(BeEmpty())
 }
 

@@ -109,7 +109,7 @@ func TestServiceFollowsItsPods(t *testing.T) {
 				h.Expect(h.field("Service", "web", ".spec.selector.app")).To(Equal("old"), "one Pod is not as many as two")
 				h.setPodPhase(pods[1].Name, corev1.PodRunning)
 				fs.waitReady()
-				h.Expect(h.writeOrder(since)).To(HaveExactElements("deployments/web", "services/web", HavePrefix("replicasets/")))
+				h.Expect(h.writeOrder(since, isNoDeploymentPatch)).To(HaveExactElements("deployments/web", "services/web", HavePrefix("replicasets/")))
 			})
 		})
 	}
@@ -176,6 +176,11 @@ func TestServiceMovesBeforeTheLastOldPodOfAStatefulSetGoes(t *testing.T) {
 		To(HaveExactElements("pods/db-0", "services/web", "pods/db-1", "configmaps/after"))
 }
 
+// isNoDeploymentPatch leaves out the return of others' fields to them, which can come at any time after the create.
+func isNoDeploymentPatch(r request) bool {
+	return r.Resource != "deployments" || r.Verb == "delete" || r.created()
+}
+
 func TestCrashAnywhereInAServicesMove(t *testing.T) {
 	sweepCrashes(t, crashScenario{
 		prepare: func(h *harness) *forceSync {
@@ -189,7 +194,7 @@ func TestCrashAnywhereInAServicesMove(t *testing.T) {
 		kinds:  []string{"Deployment"},
 		check: func(h *harness) {
 			h.Expect(h.field("Service", "web", ".spec.selector.app")).To(Equal("new"))
-			order := h.writeOrder()
+			order := h.writeOrder(isNoDeploymentPatch)
 			h.Expect(order[len(order)-3:]).To(HaveExactElements("deployments/web", "services/web", HavePrefix("replicasets/")))
 		},
 	})
