@@ -1,6 +1,7 @@
 ARG GO_IMAGE=docker.io/library/golang:1.26
 # Go cross-compiles, so an image for another platform needs no emulator.
-FROM --platform=${BUILDPLATFORM:-linux} ${GO_IMAGE} AS build
+ARG GO_PLATFORM=${BUILDPLATFORM}
+FROM --platform=${GO_PLATFORM} ${GO_IMAGE} AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

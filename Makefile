@@ -90,8 +90,10 @@ e2e: ## Install IMAGE with Helm into the cluster E2E_CONTEXT, and test it with r
 bench: tools ## Compare ForceSync with kubectl, Helm and Flux's engine
 	cd test/bench && $(WITH_ASSETS) HELM3='$(HELM3)' go run . $(BENCH_FLAGS)
 
+# Not every builder tells the Dockerfile its own platform and the target's.
 docker-build: ## Build the operator's image as IMAGE, for PLATFORM
-	$(CONTAINER_TOOL) build $(if $(PLATFORM),--platform '$(PLATFORM)') --build-arg VERSION='$(VERSION)' --tag '$(IMAGE)' .
+	$(CONTAINER_TOOL) build --build-arg VERSION='$(VERSION)' --build-arg GO_PLATFORM=linux/$(shell go env GOHOSTARCH) \
+		$(if $(PLATFORM),--platform '$(PLATFORM)' --build-arg TARGETARCH='$(word 2,$(subst /, ,$(PLATFORM)))') --tag '$(IMAGE)' .
 
 # The workflow passes other flags, and so publishes.
 RELEASE_FLAGS ?= --snapshot
