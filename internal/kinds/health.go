@@ -55,5 +55,5 @@ func judgeHealth(object *unstructured.Unstructured) Health {
 	case result.Status == status.FailedStatus:
 		return Health{Reason: v1alpha1.ReasonFailed, Message: result.Message}
 	}
-	return Waiting("not healthy yet: " + strings.Replace(result.Message, "Pending termination:", "old Pods left:", 1))
+	return Waiting("not healthy yet (" + strings.Replace(result.Message, "Pending termination:", "old Pods left:", 1) + ")")
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -21,9 +20,6 @@ import (
 	"github.com/forcesync/forcesync/internal/replace"
 	"github.com/forcesync/forcesync/internal/tenant"
 )
-
-// listAbove is the number of objects of one kind from which a list is cheaper than reading each.
-const listAbove = 16
 
 // examiner reads and rehearses the items of one stage. It has no means to mark an item or to store anything.
 type examiner struct {
@@ -238,37 +234,6 @@ func (e *examiner) cachedAsSynced(it *item) bool {
 		seen.revision == it.member.target.Revision && !it.isEdited() && sighting.UID == it.record.UID &&
 		(seen.health.Expires.IsZero() || e.now.Before(seen.health.Expires)) &&
 		!slices.Contains(e.set.Options.Approvals, it.record.ApprovalID) && e.hasSameStatefulSets(it)
-}
-
-// readTogether reads with one list the objects that make up much of their collection. If it
-// cannot, they are read one by one.
-func (e *examiner) readTogether(ctx context.Context, items []*item) {
-	collections := map[tenant.Ref][]*item{}
-	for _, it := range where(items, func(it *item) bool { return !it.read }) {
-		collection := it.ref()
-		collection.Name = ""
-		collections[collection] = append(collections[collection], it)
-	}
-	for collection, wanted := range collections {
-		population := e.follower.Population(wanted[0].ref())
-		if len(wanted) < listAbove || population == 0 || population > 2*len(wanted) {
-			continue
-		}
-		listed, err := tenant.List[map[string]any](ctx, e.lookups.Client, collection, "")
-		if err != nil {
-			continue
-		}
-		byName := map[string]*unstructured.Unstructured{}
-		for _, content := range listed {
-			object := &unstructured.Unstructured{Object: content}
-			object.SetAPIVersion(collection.APIVersion)
-			object.SetKind(collection.Kind)
-			byName[object.GetName()] = object
-		}
-		for _, it := range wanted {
-			it.live, it.read = byName[it.key.name], true
-		}
-	}
 }
 
 // refuseWrongObject refuses a manifest for what belongs to another, and a patch for what is not there.

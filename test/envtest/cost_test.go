@@ -52,3 +52,18 @@ func TestChangeOfOneObjectHasNoOtherReadAgain(t *testing.T) {
 	// At first the watch may not be open yet.
 	h.Eventually(wake).Should(BeEmpty())
 }
+
+func TestCommandListsManyObjectsAndReadsThoseThatTheListLeavesOut(t *testing.T) {
+	const objects = 20
+	h := newUser(t)
+	h.kubectlApply(frozenConfigMaps("app", objects, "one")...)
+	since := fromNow()
+	h.forcesync(applyYes, frozenConfigMaps("app", objects, "two")...).exits(0)
+	h.Expect(h.requests(since, onResource("configmaps"), onVerb("get"))).To(BeEmpty())
+
+	// These come first by name, and fill most of the list.
+	h.kubectlApply(frozenConfigMaps("another", objects+10, "one")...)
+	h.forcesync(applyYes, frozenConfigMaps("app", objects, "three")...).exits(0)
+
+	h.Expect(h.deletedUIDs()).To(HaveLen(2 * objects))
+}
